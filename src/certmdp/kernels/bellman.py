@@ -5,9 +5,11 @@ State s may use the choices from `first[s]` up to `last[s]`. A state with none k
 
 import numpy as np
 
-from certmdp.kernels.arrays import Floats, Indices, unsigned
+from certmdp.kernels.arrays import Floats, Indices, signed, unsigned
 from certmdp.kernels.compiler import kernel
-from certmdp.kernels.rows import ROUNDOFF, Rows
+from certmdp.kernels.rows import LOOKAHEAD, ROUNDOFF, Rows
+
+_SLOWEST_PASS = 0.5  # how much of the last pass's movement the next may make, on average
 
 
 @kernel
@@ -18,6 +20,9 @@ def sweep(
     first: Indices,
     last: Indices,
     discount: float,
+    ceiling: Floats,
+    rise: float,
+    indifference: float,
     values: Floats,
     policy: Indices,
     low: Floats,
@@ -26,45 +31,90 @@ def sweep(
 ) -> None:
     """Make `policy` greedy, and enclose the residuals: low <= T_policy v - v <= T v - v <= high.
 
-    `noise` is the width that rounding alone, that of v included, leaves between the two.
+    `noise` is the width that rounding alone, that of v included, leaves between the two. The policy
+    changes only for a gain above that and the `indifference`.
+
+    Unless `ceiling` is empty, no choice may be worth more than its entry plus `rise`. Choices that
+    cannot be the best by that are skipped, and the entries of the others are renewed.
     """
+    remembers = len(ceiling) > 0
     for state in range(unsigned(begin), unsigned(end)):
-        if first[state] == last[state]:
+        least, beyond = unsigned(first[state]), unsigned(last[state])
+        if least == beyond:
             low[state] = high[state] = noise[state] = 0.0
             continue
-        current = greedy = unsigned(policy[state])
-        best = kept = ceiling = -np.inf
+        if remembers and state + unsigned(LOOKAHEAD) < unsigned(end):
+            rows.prefetch(policy[state + unsigned(LOOKAHEAD)])
+        choice = current = greedy = unsigned(policy[state])
+        level = values[state] - rise
+        best = kept = most = bar = -np.inf
         best_error = kept_error = 0.0
-        for choice in range(unsigned(first[state]), unsigned(last[state])):
-            residual, error, _ = rows.backup(choice, state, values, discount)
-            ceiling = max(ceiling, residual + error)
-            if residual - error > best:
-                best, best_error, greedy = residual - error, error, choice
-            if choice == current:
-                kept, kept_error = residual - error, error
+        for _ in range(beyond - least):  # from the current choice on, since it is likely best
+            if not (remembers and ceiling[choice] < bar):
+                residual, error, _ = rows.backup(choice, state, values, discount)
+                most = residual + error if residual + error > most else most
+                if remembers:  # the second error covers the rounding of these sums
+                    ceiling[choice] = residual + 2.0 * error + level
+                if choice == current:
+                    kept, kept_error = residual - error, error
+                if residual - error > best:
+                    best, best_error, greedy = residual - error, error, choice
+                    bar = best - error + level
+            choice = least if choice + unsigned(1) == beyond else choice + unsigned(1)
         grain = 2.0 * ROUNDOFF * abs(values[state])
         # Switching for a gain that rounding could explain would never end.
-        if best > kept + 2.0 * kept_error + grain:
+        if best > kept + 2.0 * kept_error + grain + indifference:
             policy[state], kept, kept_error = greedy, best, best_error
-        low[state], high[state], noise[state] = kept, ceiling, 2.0 * kept_error + grain
+        low[state], high[state], noise[state] = kept, most, 2.0 * kept_error + grain
+
+
+@kernel
+def best_choices(first: Indices, last: Indices, worth: Floats, policy: Indices) -> None:
+    """Make the policy play the first choice of the greatest worth."""
+    for state in range(len(policy)):
+        best, most = unsigned(first[state]), -np.inf
+        for choice in range(unsigned(first[state]), unsigned(last[state])):
+            best = choice if worth[choice] > most else best
+            most = worth[choice] if worth[choice] > most else most
+        policy[state] = best
 
 
 @kernel
 def relax(
-    rows: Rows, first: Indices, last: Indices, discount: float, values: Floats, backward: bool
+    rows: Rows,
+    first: Indices,
+    last: Indices,
+    discount: float,
+    bonus: Floats,
+    blocks: Indices,
+    rtol: float,
+    atol: float,
+    values: Floats,
 ) -> None:
-    """Make one greedy Gauss-Seidel pass over `values`, with self-loops solved out."""
-    size = len(first)
-    for position in range(size):
-        state = unsigned(size - 1 - position if backward else position)
-        best = -np.inf
-        for choice in range(unsigned(first[state]), unsigned(last[state])):
-            residual, _, leaving = rows.backup(choice, state, values, discount)
-            escape = 1.0 - discount + discount * leaving
-            if escape > 0.0:
-                best = max(best, residual / escape)
-        if best > -np.inf:
-            values[state] += best
+    """Make greedy Gauss-Seidel passes over `values`, with self-loops solved out.
+
+    Block b runs from state `blocks[2b]` to `blocks[2b + 1]`, both included, in either direction. It
+    gets passes until no value moves by more than `atol + rtol * abs(value)`, while that is quick.
+    """
+    for block in range(len(blocks) // 2):
+        start, stop = signed(blocks[2 * block]), signed(blocks[2 * block + 1])
+        direction, pace = 1 if start <= stop else -1, np.inf
+        while True:
+            moved = excess = 0.0
+            for count in range(abs(stop - start) + 1):
+                state, best = unsigned(start + direction * count), -np.inf
+                for choice in range(unsigned(first[state]), unsigned(last[state])):
+                    residual, _, leaving = rows.backup(choice, state, values, discount)
+                    escape = 1.0 - discount + discount * leaving
+                    step = (residual + bonus[state]) / escape
+                    best = step if escape > 0.0 and step > best else best
+                if best > -np.inf:
+                    values[state] += best
+                    moved += abs(best)
+                    excess = max(excess, abs(best) - rtol * abs(values[state]))
+            if start == stop or excess <= atol or not moved < pace:
+                break
+            pace = _SLOWEST_PASS * (2.0 * moved if pace == np.inf else pace)
 
 
 @kernel

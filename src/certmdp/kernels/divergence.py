@@ -93,6 +93,9 @@ class DivergenceRows(NamedTuple):
             self.side,
         )
 
+    def prefetch(self, choice: int) -> None:
+        """The logarithms take far longer than memory does."""
+
     def backup(
         self, choice: int, state: int, values: Floats, discount: float
     ) -> tuple[float, float, float]:

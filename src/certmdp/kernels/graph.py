@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certmdp.kernels.arrays import Flags, Indices, Integers, signed
+from certmdp.kernels.arrays import Flags, Indices, Integers, signed, unsigned
 from certmdp.kernels.compiler import kernel
+
+_DONE = 2**32 - 1
 
 
 class Edges(NamedTuple):
@@ -79,47 +81,73 @@ def mark_leaving(edges: Edges, group: Integers, leaving: Flags) -> None:
 
 
 @kernel
-def number_components(edges: Edges, allowed: Flags, component: Integers) -> None:
+def number_components(edges: Edges, allowed: Flags, component: Integers, order: Indices) -> None:
     """Number the strongly connected components so that edges never lead to a higher number.
 
-    Tarjan (1972), without recursion. `component` must start as -1.
+    `order` lists the nodes by component, and within one so that few edges lead to a later node.
+    Tarjan (1972) as arranged by Pearce (2016), without recursion.
     """
     state_ptr, choice_ptr, successor = edges
-    size = len(component)
-    rank, lowest = np.zeros(size, np.uint32), np.empty(size, np.uint32)
-    path, unassigned = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    size, one = len(component), unsigned(1)
+    lowest = np.zeros(size, np.uint32)  # 0 until a node is met, and `_DONE` once it is numbered
+    path, rank = np.empty(size, np.uint32), np.empty(size, np.uint32)
     choice_at, outcome_at = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    visited = waiting = count = 0
-    for root in range(size):
-        if rank[root]:
-            continue
-        path[0], depth = root, 1
-        while depth:
-            node = path[depth - 1]
-            if not rank[node]:
-                visited += 1
-                rank[node] = lowest[node] = visited
-                unassigned[waiting] = node
-                waiting += 1
-                choice_at[node], outcome_at[node] = state_ptr[node], choice_ptr[state_ptr[node]]
-            choice, outcome, descended = signed(choice_at[node]), signed(outcome_at[node]), False
-            while choice < state_ptr[node + 1] and not descended:
-                if outcome == choice_ptr[choice + 1] or not allowed[choice]:
-                    choice += 1
-                    outcome = signed(choice_ptr[choice])
-                elif not rank[successor[outcome]]:
-                    choice_at[node], outcome_at[node] = choice, outcome  # met again on return
-                    path[depth], descended = successor[outcome], True
-                    depth += 1
+    waiting = np.empty(size, np.uint32)
+    visited = depth = n_waiting = listed = count = unsigned(0)
+    for root in range(unsigned(size)):
+        node, is_new = root, lowest[root] == 0
+        choice = outcome = unsigned(0)
+        while is_new or depth:
+            if is_new:
+                visited += one
+                rank[depth] = lowest[node] = visited
+                choice = unsigned(state_ptr[node])
+                outcome = unsigned(choice_ptr[choice])
+            else:  # the edge that was followed is met again
+                depth -= one
+                node, choice = unsigned(path[depth]), unsigned(choice_at[depth])
+                outcome = unsigned(outcome_at[depth])
+            least, is_new = lowest[node], False
+            while choice < state_ptr[node + one] and not is_new:
+                if outcome == choice_ptr[choice + one] or not allowed[choice]:
+                    choice += one
+                    outcome = unsigned(choice_ptr[choice])
+                elif lowest[successor[outcome]]:
+                    least = min(least, lowest[successor[outcome]])
+                    outcome += one
                 else:
-                    if component[successor[outcome]] < 0:
-                        lowest[node] = min(lowest[node], lowest[successor[outcome]])
-                    outcome += 1
-            if descended:
+                    is_new = True
+            lowest[node] = least
+            if is_new:
+                path[depth], choice_at[depth], outcome_at[depth] = node, choice, outcome
+                node, depth = unsigned(successor[outcome]), depth + one
                 continue
-            depth -= 1
-            if lowest[node] == rank[node]:
-                while component[node] < 0:
-                    waiting -= 1
-                    component[unassigned[waiting]] = count
-                count += 1
+            waiting[n_waiting] = node
+            n_waiting += one
+            if least == rank[depth]:
+                beyond = n_waiting
+                while n_waiting and lowest[waiting[n_waiting - one]] >= least:
+                    n_waiting -= one
+                for index in range(n_waiting, beyond):
+                    member = order[listed] = waiting[index]
+                    component[member], lowest[member] = count, _DONE
+                    listed += one
+                count += one
+
+
+@kernel
+def split(edges: Edges, blocks: Indices) -> int:
+    """Cut the nodes into runs, as finely as no edge leads to a later run. Return their number.
+
+    Run b goes from node `blocks[2b]` to `blocks[2b + 1]`.
+    """
+    state_ptr, choice_ptr, successor = edges
+    count = start = furthest = 0
+    for node in range(len(state_ptr) - 1):
+        first, last = choice_ptr[state_ptr[node]], choice_ptr[state_ptr[node + 1]]
+        for outcome in range(unsigned(first), unsigned(last)):
+            furthest = max(furthest, signed(successor[outcome]))
+        if furthest <= node:
+            blocks[2 * count], blocks[2 * count + 1] = start, node
+            count, start = count + 1, node + 1
+    return count

@@ -41,7 +41,8 @@ def improve(
     rounds = 0
     while True:
         values[size + 1] = _extremes(values, values, matters, discount)[1]
-        sweep(0, size, rows, first, last, discount, values, policy, low, high, noise)
+        found = (values, policy, low, high, noise)
+        sweep(0, size, rows, first, last, discount, low[:0], 0.0, 0.0, *found)
         least, most = _extremes(low, high, matters, discount)
         rounds += 1
         if most - least <= tolerance or rounds == most_rounds:

@@ -25,7 +25,7 @@ from certmdp.kernels.arrays import (
     segment_sums,
     unsigned,
 )
-from certmdp.kernels.compiler import inlined
+from certmdp.kernels.compiler import inlined, prefetch
 from certmdp.kernels.rows import ROUNDOFF, as_residual, worth
 
 
@@ -33,7 +33,8 @@ class IntervalRows(NamedTuple):
     """Choices that pay `reward`, and `outcome_reward` on top.
 
     `side` is 1 if nature minimises and -1 if it maximises. In a row of k outcomes, both ends of an
-    interval may be off by 2k + 8 roundoffs of the higher one.
+    interval may be off by 2k + 8 roundoffs of the higher one. `pivot` remembers which of a row's
+    outcomes set the level last time, since it mostly does so again.
     """
 
     choice_ptr: Indices
@@ -42,6 +43,7 @@ class IntervalRows(NamedTuple):
     high: Floats
     outcome_reward: Floats
     reward: Floats
+    pivot: Indices
     extra: float
     side: float
 
@@ -81,7 +83,15 @@ class IntervalRows(NamedTuple):
             high=floats(self.high[outcomes]),
             outcome_reward=floats(self.outcome_reward[outcomes]),
             reward=floats(self.reward[choices]),
+            pivot=self.pivot[choices],
         )
+
+    def prefetch(self, choice: int) -> None:
+        outcome = self.choice_ptr[choice]
+        prefetch(self.successor, outcome)
+        prefetch(self.low, outcome)
+        prefetch(self.high, outcome)
+        prefetch(self.outcome_reward, outcome)
 
     def backup(
         self, choice: int, state: int, values: Floats, discount: float
@@ -100,16 +110,18 @@ class IntervalRows(NamedTuple):
         probability: Floats,
         at: int,
     ) -> int:
-        here = values[state]
-        _, _, level, rest, cheapest = _fill(self, choice, here, values, discount)
-        for outcome in range(
-            unsigned(self.choice_ptr[choice]), unsigned(self.choice_ptr[choice + 1])
-        ):
-            f, low = worth(self, outcome, here, values, discount), self.low[outcome]
-            room = self.high[outcome] + self.extra * (outcome == cheapest) - low
-            added = room if f < level else min(room, max(rest, 0.0)) if f == level else 0.0
-            rest -= added * (f == level)
-            successor[at], probability[at] = self.successor[outcome], low + added
+        here, extra = values[state], self.extra
+        _, _, level, lowest, rest = _fill(self, choice, here, values, discount)
+        begin, end = self.choice_ptr[choice], self.choice_ptr[unsigned(choice + 1)]
+        for outcome in range(unsigned(begin), unsigned(end)):
+            height = worth(self, outcome, here, values, discount) - level
+            room = self.high[outcome] - self.low[outcome]
+            if height == lowest:
+                room, extra = room + extra, 0.0
+            added = room if height < 0 else min(room, max(rest, 0.0)) if height == 0 else 0.0
+            rest -= added * (height == 0)
+            successor[unsigned(at)] = self.successor[outcome]
+            probability[unsigned(at)] = self.low[outcome] + added
             at += 1
         return at
 
@@ -117,55 +129,50 @@ class IntervalRows(NamedTuple):
 @inlined
 def _fill(
     rows: IntervalRows, choice: int, here: float, values: Floats, g: float
-) -> tuple[float, float, float, float, int]:
-    """Return min q.f, its error, the level, the mass left for it, and the cheapest outcome."""
-    begin, end = unsigned(rows.choice_ptr[choice]), unsigned(rows.choice_ptr[choice + 1])
-    bottom, top, cheapest, mean, weight = np.inf, -np.inf, begin, 0.0, 0.0
-    for outcome in range(begin, end):
-        f = worth(rows, outcome, here, values, g)
-        if f < bottom:
-            bottom, cheapest = f, outcome
-        top = max(top, f)
-        mean += rows.high[outcome] * f
-        weight += rows.high[outcome]
-
+) -> tuple[float, float, float, float, float]:
+    """Return min q.f, its error, the level, the least f - level, and the level's mass."""
+    begin, end = unsigned(rows.choice_ptr[choice]), unsigned(rows.choice_ptr[unsigned(choice + 1)])
+    pivot, least, most, passes = begin + unsigned(rows.pivot[choice]), -np.inf, np.inf, 0
     # Each pass tests a level, and rules out all values up to or from it. Nothing needs sorting.
-    unit = (end - begin + 4.0) * (8.0 * ROUNDOFF)
-    least, most, level = bottom, top, min(max(mean / weight, bottom), top)
-    passes = 0
     while True:
-        total = size = used = tied = 0.0
-        below, above = -np.inf, np.inf
+        level = worth(rows, pivot, here, values, g)
+        total = size = used = tied = lowest = highest = paid = 0.0
         for outcome in range(begin, end):
-            f, low, high = (
-                worth(rows, outcome, here, values, g),
-                rows.low[outcome],
-                rows.high[outcome],
-            )
-            mass = high if f < level else low
-            total += mass * (f - level)
+            f = worth(rows, outcome, here, values, g)
+            height, low, high = f - level, rows.low[outcome], rows.high[outcome]
+            mass = high if height < 0 else low
+            total += mass * height
             used += mass
-            tied += high - low if f == level else 0.0
+            tied += high - low if height == 0 else 0.0
             size += high * (abs(f) + abs(level) + abs(rows.outcome_reward[outcome]))
-            below = max(below, f if f < level else -np.inf)
-            above = min(above, f if f > level else np.inf)
-        if bottom < level:
-            used += rows.extra
-        else:
-            tied += rows.extra
-        passes += 1
-        if used > 1.0 and level > least:
-            most = below
-        elif used + tied < 1.0 and level < most:
-            least = above
+            paid += abs(rows.outcome_reward[outcome])
+            lowest = height if height < lowest else lowest
+            highest = height if height > highest else highest
+        used += rows.extra if lowest < 0 else 0.0
+        tied += 0.0 if lowest < 0 else rows.extra
+        if used > 1.0 and lowest < 0:
+            most = level
+        elif used + tied < 1.0 and highest > 0:
+            least = level
         else:
             break
-        # The mean is near the level, so its neighbours go first; after that, halve the range.
-        nearest = below if used > 1.0 else above
-        level = nearest if passes < 4 or passes % 2 else min(max(least / 2 + most / 2, least), most)
+        # The mean is near the right level, so it and its neighbours go first. Then halve the range.
+        passes += 1
+        middle = max(least, level + lowest) / 2 + min(most, level + highest) / 2
+        aim = level + total if passes == 1 else level if passes < 4 or passes % 2 else middle
+        nearest = np.inf
+        for outcome in range(begin, end):
+            f = worth(rows, outcome, here, values, g)
+            distance = abs(f - aim) if (least < f) & (f < most) else np.inf
+            pivot = outcome if distance < nearest else pivot
+            nearest = distance if distance < nearest else nearest
+        if nearest == np.inf:
+            break
+        rows.pivot[choice] = pivot - begin
 
-    total -= rows.extra * (level - bottom)
-    size += rows.extra * (abs(level) + abs(bottom) + abs(rows.outcome_reward[cheapest]))
+    total += rows.extra * lowest
+    size += rows.extra * (2.0 * abs(level) - lowest + paid)
+    unit = (end - begin + 4.0) * (8.0 * ROUNDOFF)
     # If rounding leaves the level in doubt, the dual's slope there is no more than this.
     slope = max(used - 1.0 + unit, 1.0 - used - tied + unit, 0.0)
-    return level + total, unit * size + slope * (top - bottom), level, 1.0 - used, cheapest
+    return level + total, unit * size + slope * (highest - lowest), level, lowest, 1.0 - used

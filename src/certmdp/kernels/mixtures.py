@@ -65,6 +65,9 @@ class MixedRows(NamedTuple):
         weight, reward = floats(self.weight[parts]), floats(self.reward[choices])
         return type(self)(pointer, weight, reward, self.parts.selected(parts))
 
+    def prefetch(self, choice: int) -> None:
+        self.parts.prefetch(self.part_ptr[choice])
+
     def backup(
         self, choice: int, state: int, values: Floats, discount: float
     ) -> tuple[float, float, float]:

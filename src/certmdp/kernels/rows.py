@@ -22,10 +22,11 @@ from certmdp.kernels.arrays import (
     numbers,
     unsigned,
 )
-from certmdp.kernels.compiler import compiled_method, inlined
+from certmdp.kernels.compiler import compiled_method, inlined, prefetch
 
 ROUNDOFF = 2.0**-53  # the relative error of one operation on doubles
 UNDERFLOW = 2.0**-1000  # more than a row of any permitted length can lose to underflow
+LOOKAHEAD = 8  # how many states ahead a row is prefetched
 
 
 class Rows(Protocol):
@@ -70,6 +71,9 @@ class Rows(Protocol):
     def leading_to(self, successor: Indices) -> Self:
         """Return these rows with `successor` replaced."""
 
+    def prefetch(self, choice: int) -> None:
+        """Start loading a choice's outcomes, which will be read soon and out of turn."""
+
     def backup(
         self, choice: int, state: int, values: Floats, discount: float
     ) -> tuple[float, float, float]:
@@ -91,6 +95,7 @@ class Rows(Protocol):
         """Write the distribution that `backup` uses from index `at` on, and return its end."""
 
 
+compiled_method(Rows.prefetch)
 compiled_method(Rows.backup)
 compiled_method(Rows.respond)
 
@@ -160,6 +165,13 @@ class PointRows(NamedTuple):
             numbers(self.reward[choices]),
             numbers(self.reward_size[choices]),
         )
+
+    def prefetch(self, choice: int) -> None:
+        outcome = self.choice_ptr[choice]
+        prefetch(self.successor, outcome)
+        prefetch(self.successor, outcome + 8)
+        prefetch(self.probability, outcome)
+        prefetch(self.probability, outcome + 8)
 
     def backup(
         self, choice: int, state: int, values: Floats, discount: float

@@ -1,34 +1,37 @@
-"""Vector operations for Krylov steps, each one pass with no temporary array."""
+"""The vector operations of linear solves, with no temporary array. They only propose.
 
-import numpy as np
+BLAS would make the results depend on the number of threads.
+"""
 
 from certmdp.kernels.arrays import Floats
-from certmdp.kernels.compiler import kernel
+from certmdp.kernels.compiler import inlined, proposing_kernel
 
 
-@kernel
-def dot(x: Floats, y: Floats) -> float:
-    """Return the inner product. BLAS would make it depend on the number of threads."""
-    even = odd = 0.0
-    for index in range(len(x) // 2):
-        even += x[2 * index] * y[2 * index]
-        odd += x[2 * index + 1] * y[2 * index + 1]
-    return even + odd + (x[-1] * y[-1] if len(x) % 2 else 0.0)
+@proposing_kernel
+def descend(
+    steps: Floats, images: Floats, squares: Floats, newest: int, x: Floats, residual: Floats
+) -> None:
+    """Make the newest image orthogonal to those before it, and take the best step along it."""
+    step, image = steps[newest], images[newest]
+    for earlier in range(newest):
+        overlap = _dot(images[earlier], image) / squares[earlier]
+        _add(step, -overlap, steps[earlier])
+        _add(image, -overlap, images[earlier])
+    squares[newest] = _dot(image, image) + 1e-300
+    length = _dot(image, residual) / squares[newest]
+    _add(x, length, step)
+    _add(residual, -length, image)
 
 
-@kernel
-def advance(x: Floats, residual: Floats, length: float, step: Floats, image: Floats) -> float:
-    """Move x along a step whose image is given, and return the span of the new residual."""
-    least, greatest = np.inf, -np.inf
+@inlined
+def _dot(x: Floats, y: Floats) -> float:
+    total = 0.0
     for index in range(len(x)):
-        x[index] += length * step[index]
-        residual[index] -= length * image[index]
-        least, greatest = min(least, residual[index]), max(greatest, residual[index])
-    return greatest - least
+        total += x[index] * y[index]
+    return total
 
 
-@kernel
-def redirect(direction: Floats, residual: Floats, beta: float, omega: float, image: Floats) -> None:
-    """Replace the direction by `residual + beta * (direction - omega * image)`."""
-    for index in range(len(direction)):
-        direction[index] = residual[index] + beta * (direction[index] - omega * image[index])
+@inlined
+def _add(x: Floats, factor: float, y: Floats) -> None:
+    for index in range(len(x)):
+        x[index] += factor * y[index]

@@ -114,9 +114,17 @@ class Graph:
 
     def components(self, allowed: Flags) -> Integers:
         """Number the strongly connected components so that no edge leads to a higher number."""
-        component = np.full(self.size, -1, np.int64)
-        kernels.number_components(self.edges, flags(allowed), component)
-        return component
+        return self._search(allowed)[0]
+
+    def successors_first(self, allowed: Flags) -> Indices:
+        """List the nodes so that only a few edges, all on cycles, lead to a later one."""
+        return self._search(allowed)[1]
+
+    @cached_property
+    def blocks(self) -> Indices:
+        """The first and last nodes of the shortest runs from which no edge leads to a later run."""
+        blocks = np.empty(2 * self.size, np.uint32)
+        return blocks[: 2 * kernels.split(self.edges, blocks)]
 
     def end_components(self, allowed: Flags) -> EndComponents:
         """Return the maximal sets that a policy can stay in for ever, visiting every node."""
@@ -166,6 +174,11 @@ class Graph:
         inflow = Inflow(pointer, np.empty(len(self.edges.successor), np.uint32))
         kernels.reverse(self.edges, inflow)
         return inflow
+
+    def _search(self, allowed: Flags) -> tuple[Integers, Indices]:
+        component, order = np.empty(self.size, np.int64), np.empty(self.size, np.uint32)
+        kernels.number_components(self.edges, flags(allowed), component, order)
+        return component, order
 
     def _attract(self, seeds: Flags, allowed: Flags, needed: Integers) -> Attractor:
         needed[seeds] = 0

@@ -105,9 +105,8 @@ class Uncertainty:
         high = probability if self.high is None else self.high
         if self.l1 is not None:
             low = floats(0 * low)
-        return IntervalRows(
-            pointer, successor, low, high, paid, nothing, (self.l1 or 0.0) / 2, side
-        )
+        pivot, extra = np.zeros(len(nothing), np.uint32), (self.l1 or 0.0) / 2
+        return IntervalRows(pointer, successor, low, high, paid, nothing, pivot, extra, side)
 
 
 def checked_intervals(

@@ -20,7 +20,7 @@ from certmdp.model.policy import Policy
 from certmdp.offline.guarantee import LOWER, UPPER
 from certmdp.offline.learning import Study
 from certmdp.solvers.bounds import propose
-from certmdp.solvers.linear import policy_chain
+from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.problem import Problem
 from certmdp.solvers.reduction import action_values
 
@@ -79,7 +79,7 @@ def _responses(problem: Problem, values: Floats) -> csr_array:
     each = Problem(
         offsets(np.arange(len(nodes)) >= len(values)), problem.rows, problem.discount, nodes
     )
-    begin, end, successor, probability = policy_chain(each, nodes, each.first_policy())
+    begin, end, successor, probability = PolicyChain(each).follow(each.first_policy(), each, nodes)
     bounds = np.column_stack([begin, end])[len(values) :].ravel()
     pointer, entries = gather(bounds, 2 * np.arange(count))
     return csr_array((probability[entries], successor[entries], pointer), (count, len(values)))

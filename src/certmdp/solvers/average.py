@@ -73,9 +73,7 @@ def bias(chain: Problem) -> Floats:
     gain = midpoint(*average(chain, finest, clock)[0][:2])
     # The closed classes' values are known up to a constant each, and the rest follow from them.
     transient = chain.with_bonus(-gain).keeping(~classes.internal)
-    values = (
-        Search(replace(transient, initial=relative), clock).run(transient, lambda _: np.inf).values
-    )
+    values = Search(replace(transient, initial=relative), clock).run(lambda _: np.inf).values
     paying_values = replace(chain, rows=chain.rows.unpaid()).with_bonus(values)
     return values - midpoint(*average(paying_values, finest, clock)[0][:2])
 

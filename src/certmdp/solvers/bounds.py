@@ -7,7 +7,7 @@ import numpy as np
 from certmdp.kernels.arrays import Flags, Floats, Indices
 from certmdp.kernels.rows import UNDERFLOW
 from certmdp.solvers import rational
-from certmdp.solvers.certificate import Certificate, Residuals, certify, measure
+from certmdp.solvers.certificate import Certificate, Residuals, certify
 from certmdp.solvers.problem import Problem
 from certmdp.solvers.search import Search
 from certmdp.solvers.stopping import Clock, Tolerance
@@ -23,8 +23,7 @@ def bound(problem: Problem, tolerance: Tolerance, clock: Clock) -> Certificate:
         guess = propose(problem.in_doubles(), tolerance, clock).policy
         return rational.optimise(problem, guess, clock)
     search = Search(problem, clock)
-    found = search.run(problem, partial(_excess, problem, tolerance))
-    return _tighten(problem, found, search, tolerance, clock)
+    return _tighten(problem, _converge(problem, search, tolerance), search, tolerance, clock)
 
 
 def bound_among(
@@ -39,14 +38,31 @@ def bound_among(
 
 def propose(problem: Problem, tolerance: Tolerance, clock: Clock) -> Residuals:
     """Return values and a policy that are as good as `bound` needs, with no certificate."""
-    return Search(problem, clock).run(problem, partial(_excess, problem, tolerance))
+    return _converge(problem, Search(problem, clock), tolerance)
 
 
-def _excess(problem: Problem, tolerance: Tolerance, found: Residuals) -> float:
-    if problem.is_undiscounted:
-        return _excess_over(_UNDISCOUNTED_SHARE * tolerance.allowed(found.values), found)
-    lower, upper, _ = certify(problem, found)
-    return tolerance.excess(lower, upper)
+def _converge(problem: Problem, search: Search, tolerance: Tolerance) -> Residuals:
+    share = _UNDISCOUNTED_SHARE if problem.is_undiscounted else (1.0 - problem.discount) / 8
+    search.indifference = share * tolerance.atol / 16
+    if not problem.is_undiscounted:
+        return search.run(partial(_discounted_excess, problem, tolerance))
+    precision = tolerance.scaled(_UNDISCOUNTED_SHARE)
+    search.settle(precision)
+    return search.run(
+        lambda found: _largest_ratio(
+            np.maximum(found.high, -found.low), precision.allowed(found.values)
+        )
+    )
+
+
+def _discounted_excess(problem: Problem, tolerance: Tolerance, found: Residuals) -> float:
+    """Say how far off the certificate would be, and make it only when it is close."""
+    g, (values, _, low, high, _) = problem.discount, found
+    least_width = g / (1 - g) * float(high.max() - low.min())
+    allowed = tolerance.atol + tolerance.rtol * (float(np.abs(values).max()) + least_width)
+    if least_width > 1e3 * allowed > 0 and not tolerance.rtol:
+        return least_width / allowed
+    return tolerance.excess(*certify(problem, found)[:2])
 
 
 def _tighten(
@@ -68,8 +84,10 @@ def _tighten(
     while (excess := tolerance.excess(best.lower, best.upper)) > 1 and not clock.expired:
         wanted = share * tolerance.allowed(found.values)
         margin = np.maximum(wanted, floor)
-        below = _certify_padded(problem, search, found.values, margin, -1.0)
-        above = _certify_padded(problem, search, found.values, margin, 1.0)
+        below, above = (
+            _certify_padded(problem, search, found, margin, side, tolerance.scaled(share / 2))
+            for side in (-1.0, 1.0)
+        )
         upper = np.minimum(best.upper, above.upper)
         # A lower bound holds for its own policy only, so two cannot be mixed.
         best = max(best, below, key=lambda each: each.lower.sum())._replace(upper=upper)
@@ -81,13 +99,25 @@ def _tighten(
 
 
 def _certify_padded(
-    problem: Problem, search: Search, values: Floats, margin: Floats, side: float
+    problem: Problem,
+    search: Search,
+    found: Residuals,
+    margin: Floats,
+    side: float,
+    precision: Tolerance,
 ) -> Certificate:
-    search.values = values
-    padded = search.run(problem.with_bonus(side * margin), partial(_excess_over, margin / 2))
-    return certify(problem, measure(problem, padded.values, padded.policy))
+    margin = margin * ~problem.is_terminal
+
+    def excess(found: Residuals) -> float:
+        wrong_way = found.high if side > 0 else -found.low
+        return _largest_ratio(wrong_way + margin, 0.9 * margin)
+
+    search.resume(found, side * margin)
+    if problem.is_undiscounted:
+        search.settle(precision)
+    return certify(problem, search.run(excess))
 
 
-def _excess_over(allowed: Floats, found: Residuals) -> float:
+def _largest_ratio(amount: Floats, allowed: Floats) -> float:
     with np.errstate(over="ignore"):
-        return float(np.max(np.maximum(found.high, -found.low) / np.maximum(allowed, UNDERFLOW)))
+        return float(np.max(amount / np.maximum(allowed, UNDERFLOW)))

@@ -15,13 +15,13 @@ Every bound that the package reports for an iteration comes from here. Nothing e
 trusted but `bellman.sweep` and the rows' `backup`.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from certmdp.kernels.arrays import Floats, Indices
 from certmdp.kernels.bellman import sweep
-from certmdp.kernels.rows import ROUNDOFF, UNDERFLOW
+from certmdp.kernels.rows import ROUNDOFF, UNDERFLOW, PointRows
 from certmdp.kernels.threads import in_blocks
 from certmdp.solvers.problem import Problem
 
@@ -46,14 +46,51 @@ class Certificate(NamedTuple):
     policy: Indices
 
 
-def measure(problem: Problem, values: Floats, policy: Indices) -> Residuals:
+class Ceilings:
+    """What each choice of one problem is worth at most, which lets later sweeps skip most of them.
+
+    When no value rises by more than d, no choice's worth rises by more than g d (Hastings and van
+    Nunen, 1977). So `worth + rise` stays an upper bound, if `rise` adds those up.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        rows, self._discount = problem.rows, problem.discount
+        self._values, self._largest, self.rise = np.zeros(problem.size), 0.0, 0.0
+        self.worth = (
+            rows.reward + 1e-6 * np.abs(rows.reward_size)  # covers the rounding of the longest row
+            if isinstance(rows, PointRows)
+            else np.full(len(rows.reward), np.inf)
+        )
+
+    @classmethod
+    def where_worthwhile(cls, problem: Problem) -> Self | None:
+        """Return none where a backup costs about as little as keeping track of it."""
+        choices = int(problem.state_ptr[-1]) if problem.policy is None else 0
+        least = 2.5 if isinstance(problem.rows, PointRows) else 1.0
+        return cls(problem) if choices > least * problem.size else None
+
+    def move_to(self, values: Floats, largest: float) -> None:
+        """Take on new values, none of which exceeds `largest` in size."""
+        most = float(np.subtract(values, self._values, out=self._values).max())
+        # The allowance covers these sums, and the sweep's on either side of them.
+        error = 16 * ROUNDOFF * (largest + self._largest + abs(self.rise)) + UNDERFLOW
+        self.rise += self._discount * most + error
+        self._values[:], self._largest = values, largest
+
+
+def measure(
+    problem: Problem, values: Floats, policy: Indices, ceilings: Ceilings | None = None, indifference: float = 0.0
+) -> Residuals:
     """Sweep once. Among choices that tie, the greedy policy keeps the given one."""
     found = Residuals(values, policy.copy(), *np.empty((3, problem.size)))
-    if not max(values.max(), -values.min()) < _LARGEST_VALUE:  # a NaN fails this test too
+    if not (largest := float(np.abs(values).max())) < _LARGEST_VALUE:  # a NaN fails this test too
         found.low[:], found.high[:], found.noise[:] = -np.inf, np.inf, 0.0
         return found
-    rows = problem.rows.facing(values)
-    in_blocks(sweep, problem.size, problem.work, rows, *problem.choices, problem.discount, *found)
+    if ceilings:
+        ceilings.move_to(values, largest)
+    memory = (ceilings.worth, ceilings.rise) if ceilings else (np.empty(0), 0.0)
+    arguments = (problem.rows.facing(values), *problem.choices, problem.discount, *memory, indifference, *found)
+    in_blocks(sweep, problem.size, problem.work, *arguments)
     return found
 
 

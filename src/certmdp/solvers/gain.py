@@ -6,7 +6,6 @@ For any h, the greedy policy's gain is at least min(T h - h), and no gain exceed
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from certmdp.solvers.quotient import renumbered
 from certmdp.solvers.search import Search
 from certmdp.solvers.stopping import Clock, Tolerance
 
-_FIRST_LEAK, _LAST_LEAK = 1e-3, 2.0**-52
+_FIRST_LEAK, _LAST_LEAK = 1e-7, 2.0**-52
 _LARGEST_STRIDE = 1e3  # a stage's values are this much larger than their differences
 
 
@@ -97,7 +96,7 @@ def _vanishing_discount(
     def excess(found: Residuals) -> float:
         lower, upper = _brackets(found, pointer)
         # No stage needs to be more exact than its discount is.
-        gain = offset + leak * found.values[starts]
+        gain = leak * found.values[starts]
         goal = np.maximum(allowed_width(gain + lower, gain + upper) / 2, leak * spans(found.values))
         return float(np.max((upper - lower) / np.maximum(goal, 1e-300)))
 
@@ -124,7 +123,10 @@ def _vanishing_discount(
         discount = 1.0 - max(leak, _LAST_LEAK)
         leak = 1.0 - discount
         # Taking the gain so far out of the rewards keeps the values, and their rounding, small.
-        search.run(replace(problem.with_bonus(-offset[component]), discount=discount), excess)
+        search.bonus = -offset[component]
+        search.indifference = float(allowed.min()) / 16
+        search.set_discount(discount)
+        search.run(excess)
         if not problem.is_terminal.any():
             level = np.minimum.reduceat(search.values, starts) + spans(search.values) / 2
             offset += leak * level

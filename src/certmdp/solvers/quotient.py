@@ -41,8 +41,8 @@ class Quotient:
         first_member = members[np.unique(component[members], return_index=True)[1]]
         head[members] = first_member[component[members]]
         # With successors first, one pass or one incomplete factor solves whatever is acyclic.
-        heads = np.flatnonzero(head == np.arange(original.size))
-        heads = heads[np.argsort(graph.components(allowed)[heads], kind="stable")]
+        order = graph.successors_first(allowed).astype(np.int64)
+        heads = order[head[order] == order]
         number = np.empty(original.size, np.int64)
         number[heads] = np.arange(len(heads))
         node = number[head]

@@ -1,0 +1,132 @@
+"""An incomplete LU factor of I - gP, which only proposes.
+
+Eliminating a state sends the flow that enters it on to its successors. New flows below a threshold
+are dropped and counted as staying put, which keeps the row sums: the modified ILUT of Saad (2003),
+sections 10.3.5 and 10.4. A pivot is the sum of what leaves its state, with no subtraction
+(Grassmann, Taksar and Heyman, 1985), so it stays accurate when little does.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from certmdp.kernels.arrays import Floats, Indices, unsigned
+from certmdp.kernels.chain import SparseChain
+from certmdp.kernels.compiler import proposing_kernel
+
+_DROPPED_SHARE = 0.005  # counts as leaving after all, so that dropping cannot make a trap
+
+
+class Factor(NamedTuple):
+    """(D - L) D^-1 (D - U).
+
+    Row i of L lies from `edge[2i]` up to `edge[2i + 1]`, and row i of U follows it.
+    """
+
+    edge: Indices
+    column: Indices
+    weight: Floats
+    inverse_pivot: Floats
+
+
+@proposing_kernel
+def factorise(
+    chain: SparseChain, discount: float, threshold: float, fill: int, factor: Factor
+) -> None:
+    """Fill in the factor. It needs room for the chain, and `fill` more a row."""
+    begin, end, successor, probability = chain
+    edge, column, weight, inverse_pivot = factor
+    size, one = unsigned(len(begin)), unsigned(1)
+    flow, lost = np.zeros(size), np.empty(size)  # `lost` is the share of a pivot that is not in U
+    earlier, later = np.empty(size, np.uint32), np.empty(size, np.uint32)
+
+    at, spare = unsigned(0), 0
+    for row in range(size):
+        first, last, spare = unsigned(begin[row]), unsigned(end[row]), spare + fill
+        leak = 1.0 - discount if first < last else 1.0
+        n_earlier = n_later = unsigned(0)
+        leaving = dropped = 0.0
+        edge[row + row], flow[row] = at, 1.0  # what returns is not listed
+        for entry in range(first, last):
+            target, mass = successor[entry], discount * probability[entry]
+            if not mass > 0:
+                continue
+            if not flow[target]:
+                if target > row:
+                    later[n_later] = target
+                    n_later += one
+                else:
+                    earlier[n_earlier] = target
+                    n_earlier += one
+            flow[target] += mass
+            leaving += mass * (target != row)
+        least = threshold * leaving
+
+        # Small flows back go unexpanded, so that a long row needs no sorting.
+        listed, n_earlier = n_earlier, unsigned(0)
+        for index in range(listed):
+            target = earlier[index]
+            if flow[target] >= least:
+                earlier[n_earlier] = target
+                n_earlier += one
+            else:
+                column[at], weight[at] = target, flow[target]
+                at += one
+                leak += flow[target] * lost[target]
+                dropped += flow[target] * (1.0 - lost[target])
+                flow[target] = 0.0
+        while n_earlier:
+            lowest = unsigned(0)
+            for index in range(one, n_earlier):
+                lowest = index if earlier[index] < earlier[lowest] else lowest
+            n_earlier -= one
+            pivot, earlier[lowest] = unsigned(earlier[lowest]), earlier[n_earlier]
+            column[at], weight[at] = pivot, flow[pivot]
+            at += one
+            leak += flow[pivot] * lost[pivot]
+            visits, flow[pivot] = flow[pivot] * inverse_pivot[pivot], 0.0
+            onward = pivot + pivot + one
+            for entry in range(unsigned(edge[onward]), unsigned(edge[onward + one])):
+                target, mass = column[entry], visits * weight[entry]
+                if not flow[target]:
+                    if mass <= least or not spare:
+                        dropped += mass
+                        continue
+                    spare -= 1
+                    if target > row:
+                        later[n_later] = target
+                        n_later += one
+                    else:
+                        earlier[n_earlier] = target
+                        n_earlier += one
+                flow[target] += mass
+
+        edge[row + row + one], flow[row], leaving = at, 0.0, 0.0
+        for index in range(n_later):
+            target = later[index]
+            column[at], weight[at] = target, flow[target]
+            at += one
+            leaving += flow[target]
+            flow[target] = 0.0
+        leak += _DROPPED_SHARE * dropped
+        inverse_pivot[row] = 1.0 / (leak + leaving)
+        lost[row] = leak * inverse_pivot[row]
+    edge[size + size] = at
+
+
+@proposing_kernel
+def substitute(factor: Factor, b: Floats, x: Floats) -> None:
+    """Solve the factor's system: forward through L, then backward through U."""
+    edge, column, weight, inverse_pivot = factor
+    size, one = unsigned(len(b)), unsigned(1)
+    for row in range(size):
+        total = b[row]
+        for entry in range(unsigned(edge[row + row]), unsigned(edge[row + row + one])):
+            total += weight[entry] * x[column[entry]]
+        x[row] = total * inverse_pivot[row]
+    for count in range(size):
+        row, total = size - one - count, 0.0
+        onward = row + row + one
+        for entry in range(unsigned(edge[onward]), unsigned(edge[onward + one])):
+            total += weight[entry] * x[column[entry]]
+        x[row] += total * inverse_pivot[row]

@@ -1,0 +1,84 @@
+"""The chain of a policy that keeps changing, in a compact matrix."""
+
+from typing import TypeVar, cast
+
+import numpy as np
+
+from certmdp.kernels.arrays import Floats, Indices
+from certmdp.kernels.chain import SparseChain, extract, longest_rows, multiply
+from certmdp.kernels.ordering import flows, order_by_flow
+from certmdp.kernels.rows import PointRows
+from certmdp.kernels.threads import in_blocks
+from certmdp.solvers.problem import Problem
+
+GROW=1.15
+_NO_CHOICE = np.iinfo(np.uint32).max
+_HARMLESS_BACKFLOW = 0.004  # as a share of all flow
+
+Vector = TypeVar("Vector", Floats, Indices)
+
+
+class PolicyChain:
+    """Serves any problem with the same choices and successors as the one it was made for.
+
+    The `matrix` may number the states in an order of its own: see `inward` and `outward`.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._is_active, self._room = ~problem.is_terminal, np.empty(problem.size, np.uint32)
+        longest_rows(problem.rows.choice_ptr, *problem.choices, self._room)
+        self._room += self._is_active * np.uint32(problem.rows.spare_entries)
+        entries = int(self._room.sum())
+        begin, end = np.empty((2, problem.size), np.uint32)
+        self.matrix = SparseChain(begin, end, np.empty(entries, np.uint32), np.empty(entries))
+        self.may_end = not self._is_active.all()
+        self.version = 0  # counts the changes to the matrix
+        self._order = self._position = np.empty(0, np.uint32)
+        self._backflow = 0.0  # right after the last ordering
+        self._clear(self._room)
+
+    def follow(self, policy: Indices, problem: Problem, values: Floats) -> SparseChain:
+        """Take on the rows of a policy, with nature responding to these values."""
+        self._followed = policy, problem, values
+        stale = self._is_active.copy()
+        if isinstance(problem.rows, PointRows):
+            stale &= policy != self._policy
+        if count := int(np.count_nonzero(stale)):
+            arguments = (problem.rows.facing(values), stale, problem.discount, values, policy)
+            work = len(self.matrix.successor) * count // problem.size
+            in_blocks(extract, problem.size, work, *arguments, self._position, self.matrix)
+            self._policy[:] = policy
+            self.version += 1
+        return self.matrix
+
+    def align(self) -> None:
+        """Number the states along the flow, unless they nearly are."""
+        backward, forward = flows(self.matrix)
+        harmless = GROW * self._backflow + _HARMLESS_BACKFLOW * (backward + forward)
+        if backward <= harmless:
+            return
+        size = len(self._room)
+        order = np.arange(size - 1, -1, -1, dtype=np.uint32)
+        if forward > harmless:
+            order_by_flow(self.matrix, order)
+        self._order = self.inward(np.arange(size, dtype=np.uint32)).take(order)
+        self._position = np.empty(size, np.uint32)
+        self._position[self._order] = np.arange(size, dtype=np.uint32)
+        self._clear(self.inward(self._room))
+        self._backflow = flows(self.follow(*self._followed))[0]
+
+    def inward(self, vector: Vector) -> Vector:
+        """Return a vector over the problem's states in the matrix's order."""
+        return cast(Vector, vector.take(self._order)) if len(self._order) else vector
+
+    def outward(self, vector: Floats) -> Floats:
+        """Return a vector in the matrix's order over the problem's states."""
+        return vector.take(self._position) if len(self._order) else vector
+
+    def multiply(self, discount: float, x: Floats, product: Floats) -> None:
+        """Write (I - gP) x, in the matrix's order."""
+        in_blocks(multiply, len(x), len(self.matrix.successor), self.matrix, discount, x, product)
+
+    def _clear(self, room: Indices) -> None:
+        self.matrix.end[:] = self.matrix.begin[:] = np.cumsum(room, dtype=np.uint32) - room
+        self._policy = np.full(len(room), _NO_CHOICE, np.uint32)
