@@ -8,8 +8,8 @@ import certmdp
 
 PROGRAM = """
 import numpy as np
-from certmdp.kernels.vectors import dot
-print(dot(np.ones(3), np.ones(3)), sum(dot.stats.cache_hits.values()))
+from certmdp.kernels.vectors import steady_length
+print(steady_length(np.full(2, 3.0), np.ones(2)), sum(steady_length.stats.cache_hits.values()))
 """
 
 
@@ -26,4 +26,4 @@ def test_the_cache_is_reused_until_any_kernel_source_changes(tmp_path):
     with (tmp_path / "certmdp" / "kernels" / "rows.py").open("a") as file:
         file.write("# changed\n")
     assert run() == ["3.0", "0"]
-    assert len(list(tmp_path.glob("cache/**/vectors.dot*.nbi"))) == 1
+    assert len(list(tmp_path.glob("cache/**/vectors.steady_length*.nbi"))) == 1

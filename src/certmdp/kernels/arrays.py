@@ -19,6 +19,10 @@ Flags = NDArray[np.bool_]
 unsigned = cast(Callable[[Any], int], np.uint64)
 signed = cast(Callable[[Any], int], np.int64)
 
+# Once a large block is freed, glibc keeps smaller ones for reuse. Otherwise it hands them back to
+# the system, and each temporary array costs more in page faults than in arithmetic.
+np.empty(32_000_000, np.uint8)
+
 
 def floats(values: ArrayLike) -> Floats:
     """Return a read-only view as doubles, copying only if the type or layout differs."""

@@ -100,19 +100,21 @@ def relax(
         start, stop = signed(blocks[2 * block]), signed(blocks[2 * block + 1])
         direction, pace = 1 if start <= stop else -1, np.inf
         while True:
-            moved = excess = 0.0
+            moved, is_settled = 0.0, True
             for count in range(abs(stop - start) + 1):
                 state, best = unsigned(start + direction * count), -np.inf
                 for choice in range(unsigned(first[state]), unsigned(last[state])):
                     residual, _, leaving = rows.backup(choice, state, values, discount)
-                    escape = 1.0 - discount + discount * leaving
-                    step = (residual + bonus[state]) / escape
-                    best = step if escape > 0.0 and step > best else best
+                    step = residual + bonus[state]
+                    if leaving < 1.0 - 1e-14:
+                        escape = 1.0 - discount + discount * leaving
+                        step = step / escape if escape > 0.0 else -np.inf
+                    best = step if step > best else best
                 if best > -np.inf:
                     values[state] += best
                     moved += abs(best)
-                    excess = max(excess, abs(best) - rtol * abs(values[state]))
-            if start == stop or excess <= atol or not moved < pace:
+                    is_settled &= abs(best) <= atol + rtol * abs(values[state])
+            if start == stop or is_settled or not moved < pace:
                 break
             pace = _SLOWEST_PASS * (2.0 * moved if pace == np.inf else pace)
 

@@ -5,7 +5,7 @@ A state with an empty row is terminal: its equation is x = b.
 
 from typing import NamedTuple
 
-from certmdp.kernels.arrays import Flags, Floats, Indices, signed, unsigned
+from certmdp.kernels.arrays import Flags, Floats, Indices, Integers, signed, unsigned
 from certmdp.kernels.compiler import kernel, proposing_kernel
 from certmdp.kernels.rows import LOOKAHEAD, Rows
 
@@ -38,7 +38,7 @@ def extract(
     discount: float,
     values: Floats,
     policy: Indices,
-    position: Indices,
+    position: Integers,
     chain: SparseChain,
 ) -> None:
     """Copy the distributions that the policy meets into the rows that are stale.
@@ -71,5 +71,3 @@ def multiply(
             drift += chain.probability[entry] * (here - x[chain.successor[entry]])
         leak = 1.0 - discount if chain.begin[state] < chain.end[state] else 1.0
         product[state] = leak * here + discount * drift
-
-

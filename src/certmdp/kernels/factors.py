@@ -33,7 +33,10 @@ class Factor(NamedTuple):
 def factorise(
     chain: SparseChain, discount: float, threshold: float, fill: int, factor: Factor
 ) -> None:
-    """Fill in the factor. It needs room for the chain, and `fill` more a row."""
+    """Fill in the factor. It needs room for the chain, and `fill` more entries a row.
+
+    The `threshold` is relative to a row's heaviest entry, or in a long row to a tenth of them all.
+    """
     begin, end, successor, probability = chain
     edge, column, weight, inverse_pivot = factor
     size, one = unsigned(len(begin)), unsigned(1)
@@ -45,7 +48,7 @@ def factorise(
         first, last, spare = unsigned(begin[row]), unsigned(end[row]), spare + fill
         leak = 1.0 - discount if first < last else 1.0
         n_earlier = n_later = unsigned(0)
-        leaving = dropped = 0.0
+        leaving = heaviest = dropped = 0.0
         edge[row + row], flow[row] = at, 1.0  # what returns is not listed
         for entry in range(first, last):
             target, mass = successor[entry], discount * probability[entry]
@@ -60,7 +63,8 @@ def factorise(
                     n_earlier += one
             flow[target] += mass
             leaving += mass * (target != row)
-        least = threshold * leaving
+            heaviest = max(heaviest, mass * (target != row))
+        least = threshold * max(heaviest, 0.1 * leaving)
 
         # Small flows back go unexpanded, so that a long row needs no sorting.
         listed, n_earlier = n_earlier, unsigned(0)

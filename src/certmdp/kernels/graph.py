@@ -28,20 +28,36 @@ class Inflow(NamedTuple):
 @kernel
 def reverse(edges: Edges, inflow: Inflow) -> None:
     """Fill in the inflow by a counting sort. Its pointer must start as zeros."""
-    for target in edges.successor:
-        inflow.pointer[target] += 1
-    for node in range(1, len(inflow.pointer)):
-        inflow.pointer[node] += inflow.pointer[node - 1]
-    for choice in range(len(edges.choice_ptr) - 2, -1, -1):
-        for outcome in range(edges.choice_ptr[choice], edges.choice_ptr[choice + 1]):
-            target = edges.successor[outcome]
-            inflow.pointer[target] -= 1
-            inflow.choice[inflow.pointer[target]] = choice
+    (_, choice_ptr, successor), (pointer, source) = edges, inflow
+    one = unsigned(1)
+    for outcome in range(unsigned(len(successor))):
+        pointer[successor[outcome]] += 1
+    for node in range(one, unsigned(len(pointer))):
+        pointer[node] += pointer[node - one]
+    for count in range(one, unsigned(len(choice_ptr))):
+        choice = unsigned(len(choice_ptr) - 1) - count
+        for outcome in range(unsigned(choice_ptr[choice]), unsigned(choice_ptr[choice + one])):
+            target = successor[outcome]
+            pointer[target] -= 1
+            source[pointer[target]] = choice
+
+
+@kernel
+def group_by(key: Integers, items: Integers, pointer: Indices, grouped: Integers) -> None:
+    """Sort the items by key, by counting. The `pointer` to the groups must start as zeros."""
+    for index in range(len(key)):
+        pointer[unsigned(key[index])] += 1
+    for group in range(len(pointer) - 1):
+        pointer[group + 1] += pointer[group]
+    for count in range(len(key)):
+        index = unsigned(len(key) - 1 - count)
+        pointer[unsigned(key[index])] -= 1
+        grouped[pointer[unsigned(key[index])]] = items[index]
 
 
 @kernel
 def attract(
-    inflow: Inflow, owner: Indices, needed: Integers, unhit: Flags, via: Indices, distance: Indices
+    inflow: Inflow, owner: Integers, needed: Integers, unhit: Flags, via: Indices, distance: Indices
 ) -> None:
     """Grow a set backward from the nodes with `needed` 0, breadth first.
 
@@ -49,35 +65,46 @@ def attract(
     owner joins when that reaches 0. `via` records the choice that made it, `distance` its layer.
     """
     queue = np.empty(len(needed), np.uint32)
-    head = tail = 0
+    head = tail = unsigned(0)
+    pointer, one = inflow.pointer, unsigned(1)
     for node in range(len(needed)):
         if needed[node] == 0:
             queue[tail] = node
-            tail += 1
+            tail += one
     while head < tail:
-        target = queue[head]
-        head += 1
-        for entry in range(inflow.pointer[target], inflow.pointer[target + 1]):
+        target = unsigned(queue[head])
+        head += one
+        for entry in range(unsigned(pointer[target]), unsigned(pointer[target + one])):
             choice = inflow.choice[entry]
             if unhit[choice]:
                 unhit[choice] = False
-                source = owner[choice]
+                source = unsigned(owner[choice])
                 needed[source] -= 1
                 if needed[source] == 0:
                     via[source], queue[tail] = choice, source
                     distance[source] = distance[target] + 1
-                    tail += 1
+                    tail += one
 
 
 @kernel
-def mark_leaving(edges: Edges, group: Integers, leaving: Flags) -> None:
-    """Mark the choices that can lead out of their owner's group."""
-    for node in range(len(group)):
-        for choice in range(edges.state_ptr[node], edges.state_ptr[node + 1]):
-            leaves = False
-            for outcome in range(edges.choice_ptr[choice], edges.choice_ptr[choice + 1]):
-                leaves |= group[edges.successor[outcome]] != group[node]
+def mark_leaving(edges: Edges, group: Integers, among: Flags, leaving: Flags) -> None:
+    """Mark the choices `among` these that can lead out of their owner's group."""
+    state_ptr, choice_ptr, successor = edges
+    one = unsigned(1)
+    for node in range(unsigned(len(group))):
+        for choice in range(unsigned(state_ptr[node]), unsigned(state_ptr[node + one])):
+            outcome, end, leaves = unsigned(choice_ptr[choice]), choice_ptr[choice + one], False
+            while among[choice] and outcome < end and not leaves:
+                leaves = group[successor[outcome]] != group[node]
+                outcome += one
             leaving[choice] = leaves
+
+
+@kernel
+def count_choices(owner: Integers, choices: Flags, counts: Integers) -> None:
+    """Add up how many of these choices each node has."""
+    for choice in range(len(owner)):
+        counts[unsigned(owner[choice])] += choices[choice]
 
 
 @kernel
@@ -88,13 +115,13 @@ def number_components(edges: Edges, allowed: Flags, component: Integers, order: 
     Tarjan (1972) as arranged by Pearce (2016), without recursion.
     """
     state_ptr, choice_ptr, successor = edges
-    size, one = len(component), unsigned(1)
+    size, one = unsigned(len(component)), unsigned(1)
     lowest = np.zeros(size, np.uint32)  # 0 until a node is met, and `_DONE` once it is numbered
     path, rank = np.empty(size, np.uint32), np.empty(size, np.uint32)
     choice_at, outcome_at = np.empty(size, np.uint32), np.empty(size, np.uint32)
     waiting = np.empty(size, np.uint32)
     visited = depth = n_waiting = listed = count = unsigned(0)
-    for root in range(unsigned(size)):
+    for root in range(size):
         node, is_new = root, lowest[root] == 0
         choice = outcome = unsigned(0)
         while is_new or depth:
@@ -109,6 +136,8 @@ def number_components(edges: Edges, allowed: Flags, component: Integers, order: 
                 outcome = unsigned(outcome_at[depth])
             least, is_new = lowest[node], False
             while choice < state_ptr[node + one] and not is_new:
+                if least == 1 and visited == size:  # no other edge can tell anything new
+                    break
                 if outcome == choice_ptr[choice + one] or not allowed[choice]:
                     choice += one
                     outcome = unsigned(choice_ptr[choice])

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-_LEAST_WORK_PER_THREAD = 150_000  # below this many transitions, waking a thread costs more
+_LEAST_WORK_PER_THREAD = 150_000  # below this many nanoseconds, waking a thread costs more
 _MOST_WORK_PER_BLOCK = 20_000_000  # Python, and so Ctrl-C, gets a turn between blocks
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -24,6 +24,7 @@ if hasattr(os, "register_at_fork"):
 def in_blocks(kernel: Callable[..., None], size: int, work: int, *arguments: Any) -> None:
     """Call `kernel(begin, end, *arguments)` on blocks that cover `range(size)`.
 
+    `work` is about the nanoseconds that all of them take, which is about the outcomes they visit.
     Each call must write only its own block's results, which then do not depend on the split.
     """
     threads = min(_CORES, work // _LEAST_WORK_PER_THREAD)

@@ -8,6 +8,20 @@ from certmdp.kernels.compiler import inlined, proposing_kernel
 
 
 @proposing_kernel
+def advance(x: Floats, residual: Floats, length: float, image: Floats) -> None:
+    """Move x along the residual, whose image is given."""
+    _add(x, length, residual)
+    _add(residual, -length, image)
+
+
+@proposing_kernel
+def steady_length(residual: Floats, image: Floats) -> float:
+    """Return the step along the residual that leaves least of it if that is little, or else 1."""
+    overlap, square = _dot(residual, image), _dot(image, image)
+    return overlap / square if overlap**2 > 0.99 * square * _dot(residual, residual) else 1.0
+
+
+@proposing_kernel
 def descend(
     steps: Floats, images: Floats, squares: Floats, newest: int, x: Floats, residual: Floats
 ) -> None:

@@ -38,8 +38,8 @@ def real_numbers(values: ArrayLike, name: str, dimensions: int | None = None) ->
 
 def check_distributions(
     pointer: Indices, probability: Floats, name_entry: Namer, name_row: Namer
-) -> None:
-    """Refuse rows that are not probability distributions."""
+) -> Floats:
+    """Refuse rows that are not probability distributions. Return their sums."""
     if len(probability) and not (probability.min() >= 0 and probability.max() < np.inf):
         entry = int(np.argmin((probability >= 0) & (probability < np.inf)))
         raise InputError(
@@ -55,6 +55,7 @@ def check_distributions(
             f"{name_row(row)}: the probabilities sum to {sums[row]:.9g}. Make them sum to 1 "
             f"(within {SUM_TOLERANCE:g}): look for a missing, repeated or mistyped entry."
         )
+    return sums
 
 
 def check_rewards(reward: Floats, name_entry: Namer) -> None:
@@ -68,9 +69,10 @@ def check_rewards(reward: Floats, name_entry: Namer) -> None:
         )
 
 
-def normalised(pointer: Indices, weights: Floats) -> Floats:
+def normalised(pointer: Indices, weights: Floats, sums: Floats | None = None) -> Floats:
     """Scale each row to sum to 1. In a row of k, each result is within 2k roundoffs of exact."""
-    sums, lengths = segment_sums(pointer, weights), np.diff(pointer)
+    sums, lengths = segment_sums(pointer, weights) if sums is None else sums, np.diff(pointer)
     if weights.dtype != object and np.all(np.abs(sums - 1) <= lengths * ROUNDOFF):
         return floats(weights)
-    return numbers(weights / np.repeat(sums, lengths))
+    scale = np.repeat(sums, lengths)
+    return numbers(np.divide(weights, scale, out=scale))

@@ -53,9 +53,9 @@ class Graph:
         return len(self.edges.state_ptr) - 1
 
     @cached_property
-    def owner(self) -> Indices:
-        """The node of each choice."""
-        return owners(self.edges.state_ptr)
+    def owner(self) -> Integers:
+        """The node of each choice, in the type that NumPy indexes fastest with."""
+        return owners(self.edges.state_ptr).astype(np.int64)
 
     @cached_property
     def everything(self) -> Flags:
@@ -64,9 +64,7 @@ class Graph:
 
     def having(self, choices: Flags) -> Flags:
         """Return the nodes that have one of these choices."""
-        nodes = np.zeros(self.size, bool)
-        nodes[self.owner[choices]] = True
-        return nodes
+        return self._count(choices) > 0
 
     def pick(self, policy: Indices, choices: Flags) -> None:
         """Make the policy play the first of these choices, at the nodes that have one."""
@@ -76,12 +74,14 @@ class Graph:
 
     def played(self, policy: Indices) -> Flags:
         """Return the choices of a policy."""
-        return np.asarray(policy[self.owner] == np.arange(len(self.owner)))
+        played, state_ptr = np.zeros(len(self.owner), bool), self.edges.state_ptr
+        played[policy[state_ptr[:-1] < state_ptr[1:]]] = True
+        return played
 
-    def leaving(self, group: Integers) -> Flags:
-        """Return the choices that can lead out of their node's group."""
+    def leaving(self, group: Integers, among: Flags) -> Flags:
+        """Return those of the choices that can lead out of their node's group."""
         leaving = np.empty(len(self.owner), bool)
-        kernels.mark_leaving(self.edges, np.array(group, np.int64), leaving)
+        kernels.mark_leaving(self.edges, np.array(group, np.int64), flags(among), leaving)
         return leaving
 
     def can_reach(self, seeds: Flags, allowed: Flags) -> Attractor:
@@ -93,8 +93,7 @@ class Graph:
 
         Outside them, a node with no allowed choice counts as avoiding the seeds.
         """
-        choices = np.bincount(self.owner[allowed], minlength=self.size)
-        return self._attract(seeds, allowed, np.maximum(choices, 1))
+        return self._attract(seeds, allowed, np.maximum(self._count(allowed), 1))
 
     def surely_reach(self, seeds: Flags, allowed: Flags) -> tuple[Attractor, Flags]:
         """Return the nodes from which some policy reaches the seeds with probability 1.
@@ -105,11 +104,12 @@ class Graph:
         useful = allowed & self._moving & ~seeds[self.owner]
         while True:
             hopeful = self.can_reach(seeds, useful)
+            if hopeful.nodes.all():
+                return hopeful, allowed
             doomed = self.cannot_avoid(~hopeful.nodes, useful)
             if not (doomed.entering & hopeful.nodes[self.owner]).any():
-                return hopeful, allowed & hopeful.nodes[self.owner] & ~self.leaving(
-                    hopeful.nodes.astype(np.int64)
-                )
+                allowed = allowed & hopeful.nodes[self.owner]
+                return hopeful, allowed & ~self.leaving(hopeful.nodes.astype(np.int64), allowed)
             useful &= ~doomed.entering
 
     def components(self, allowed: Flags) -> Integers:
@@ -129,19 +129,29 @@ class Graph:
     def end_components(self, allowed: Flags) -> EndComponents:
         """Return the maximal sets that a policy can stay in for ever, visiting every node."""
         internal = allowed.copy()
-        while True:
+        component: Integers = np.arange(self.size)
+        while (moving := internal & self._moving).any():
             # A node that cannot move on shares a component with no other.
-            moving = internal & self._moving
-            internal &= ~self.cannot_avoid(~self.having(moving), moving).entering
+            if (stuck := ~self.having(moving)).any():
+                internal &= ~self.cannot_avoid(stuck, moving).entering
+                if not (internal & self._moving).any():
+                    break
             component = self.components(internal)
-            leaving = internal & self.leaving(component)
-            if not leaving.any():
+            if not component.any():
+                return EndComponents(component, internal, 1)
+            if not (leaving := self.leaving(component, internal)).any():
                 break
             internal &= ~leaving
         inside = self.having(internal)
         numbers = np.cumsum(np.bincount(component[inside], minlength=self.size) > 0)
         component = np.where(inside, numbers[component] - 1, NO_COMPONENT)
         return EndComponents(component, internal, int(numbers[-1]))
+
+    def closed_components(self, allowed: Flags) -> Integers:
+        """Like `components`, with `NO_COMPONENT` for those that an allowed choice can leave."""
+        component, is_open = self.components(allowed), np.zeros(self.size, bool)
+        is_open[component[self.having(self.leaving(component, allowed))]] = True
+        return np.where(is_open[component], NO_COMPONENT, component)
 
     def drain(self, policy: Indices, seeds: Flags) -> None:
         """Change the policy where it cannot reach the seeds, and another choice helps."""
@@ -157,16 +167,19 @@ class Graph:
         The components must be end components that cover the graph. A class with a `preferred` node
         goes first. Return one node of each class that is kept.
         """
-        recurrent = np.flatnonzero(self.end_components(self.played(policy)).component >= 0)
+        played = self.played(policy)
+        closed = self.closed_components(played)
+        recurrent = np.flatnonzero((closed != NO_COMPONENT) & self.having(played))
         if preferred is not None:
             recurrent = recurrent[np.argsort(~preferred[recurrent], kind="stable")]
         anchors = recurrent[np.unique(component[recurrent], return_index=True)[1]]
-        self.drain(policy, np.bincount(anchors, minlength=self.size) > 0)
+        if len(anchors) < np.count_nonzero(np.bincount(closed[recurrent])):
+            self.drain(policy, np.bincount(anchors, minlength=self.size) > 0)
         return anchors
 
     @cached_property
     def _moving(self) -> Flags:
-        return self.leaving(np.arange(self.size))
+        return self.leaving(np.arange(self.size), self.everything)
 
     @cached_property
     def _inflow(self) -> Inflow:
@@ -174,6 +187,11 @@ class Graph:
         inflow = Inflow(pointer, np.empty(len(self.edges.successor), np.uint32))
         kernels.reverse(self.edges, inflow)
         return inflow
+
+    def _count(self, choices: Flags) -> Integers:
+        counts = np.zeros(self.size, np.int64)
+        kernels.count_choices(self.owner, flags(choices), counts)
+        return counts
 
     def _search(self, allowed: Flags) -> tuple[Integers, Indices]:
         component, order = np.empty(self.size, np.int64), np.empty(self.size, np.uint32)

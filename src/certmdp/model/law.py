@@ -49,6 +49,7 @@ class Law:
     terminated: Flags | None = None
     typed: Mapping[float, Fraction] = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
+    _scaled: tuple[Floats, Floats] | None = None  # some probabilities, and the same normalised
 
     @property
     def n_choices(self) -> int:
@@ -127,12 +128,14 @@ class Law:
                 given, (low, high) = self.outcome_rewards(), self.reward_ends()
                 inside = np.where((low <= given) & (given <= high), given, low / 2 + high / 2)
                 law = replace(law, reward=floats(inside))
-        check_distributions(law.choice_ptr, law.probability, name_outcome, name_choice)
+        sums = check_distributions(law.choice_ptr, law.probability, name_outcome, name_choice)
         check_rewards(law.reward, name_outcome if law.pays_by_outcome else name_choice)
         if not law.probability.all():
             possible = np.flatnonzero(law.probability)
             choice_ptr = indices(np.searchsorted(possible, self.choice_ptr))
             law = law._select(choice_ptr, possible, slice(None))
+        scaled = normalised(law.choice_ptr, law.probability, sums)
+        law = replace(law, _scaled=(law.probability, scaled))
         if law.pays_by_outcome:
             leading = law.reward[law.choice_ptr[:-1]]
             if np.array_equal(np.repeat(leading, np.diff(law.choice_ptr)), law.reward):
@@ -167,7 +170,10 @@ class Law:
 
     def rows(self, end: int) -> PointRows:
         """Return the rows that kernels read, with terminating outcomes leading to node `end`."""
-        probability = normalised(self.choice_ptr, self.probability)
+        if self._scaled and self._scaled[0] is self.probability:
+            probability = self._scaled[1]
+        else:
+            probability = normalised(self.choice_ptr, self.probability)
         reward = size = self.reward
         if self.pays_by_outcome:
             terms = probability * self.reward

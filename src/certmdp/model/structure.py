@@ -191,11 +191,7 @@ class Structure:
     @cached_property
     def class_of(self) -> Integers:
         """The position in `closed_classes` of each state's class, or -1."""
-        graph = self.mdp.graph
-        component = graph.components(self._choices)
-        is_open = np.zeros(graph.size, bool)
-        is_open[component[graph.having(self._choices & graph.leaving(component))]] = True
-        return _in_order(np.where(is_open[component], NO_COMPONENT, component)[: self.n_states])
+        return _in_order(self.mdp.graph.closed_components(self._choices)[: self.n_states])
 
     @cached_property
     def component_of(self) -> Integers:

@@ -55,8 +55,13 @@ def average(problem: Problem, tolerance: Tolerance, clock: Clock) -> tuple[Certi
         )
 
     below = staying_worth(gains.lower)
-    above = below if np.array_equal(gains.lower, gains.upper) else staying_worth(gains.upper)
-    lower, upper, policy = quotient.lift(below._replace(upper=above.upper), gains.policy)
+    upper = below.upper
+    if gap := (gains.upper - gains.lower).max():  # no value can rise by more than all gains do
+        upper = np.nextafter(upper + np.nextafter(gap, np.inf), np.inf)
+        if tolerance.excess(below.lower, upper) > 1:
+            upper = staying_worth(gains.upper).upper
+    upper = np.where(quotient.problem.is_terminal, below.upper, upper)
+    lower, upper, policy = quotient.lift(below._replace(upper=upper), gains.policy)
     policy = _staying_well(problem, quotient, policy, gains)
     return Certificate(
         np.maximum(lower, least), np.minimum(upper, most), policy

@@ -1,7 +1,5 @@
 """Bounds on a problem's values: search, then ask the checker."""
 
-from functools import partial
-
 import numpy as np
 
 from certmdp.kernels.arrays import Flags, Floats, Indices
@@ -41,36 +39,32 @@ def propose(problem: Problem, tolerance: Tolerance, clock: Clock) -> Residuals:
     return _converge(problem, Search(problem, clock), tolerance)
 
 
+def _share(problem: Problem) -> float:
+    """Return how much of the tolerance one step may use up."""
+    return _UNDISCOUNTED_SHARE if problem.is_undiscounted else (1.0 - problem.discount) / 8
+
+
 def _converge(problem: Problem, search: Search, tolerance: Tolerance) -> Residuals:
-    share = _UNDISCOUNTED_SHARE if problem.is_undiscounted else (1.0 - problem.discount) / 8
-    search.indifference = share * tolerance.atol / 16
-    if not problem.is_undiscounted:
-        return search.run(partial(_discounted_excess, problem, tolerance))
-    precision = tolerance.scaled(_UNDISCOUNTED_SHARE)
-    search.settle(precision)
-    return search.run(
-        lambda found: _largest_ratio(
-            np.maximum(found.high, -found.low), precision.allowed(found.values)
-        )
-    )
+    precision = tolerance.scaled(_share(problem))
 
+    def undiscounted_excess(found: Residuals) -> float:
+        return _largest_ratio(np.maximum(found.high, -found.low), precision.allowed(found.values))
 
-def _discounted_excess(problem: Problem, tolerance: Tolerance, found: Residuals) -> float:
-    """Say how far off the certificate would be, and make it only when it is close."""
-    g, (values, _, low, high, _) = problem.discount, found
-    least_width = g / (1 - g) * float(high.max() - low.min())
-    allowed = tolerance.atol + tolerance.rtol * (float(np.abs(values).max()) + least_width)
-    if least_width > 1e3 * allowed > 0 and not tolerance.rtol:
-        return least_width / allowed
-    return tolerance.excess(*certify(problem, found)[:2])
+    def discounted_excess(found: Residuals) -> float:
+        # One state tells when the bounds are far apart, and spares making them.
+        reach, peak = problem.discount / (1 - problem.discount), found.high.argmax()
+        width = reach * float(found.high[peak] - found.low.min())
+        allowed = float(tolerance.allowed(found.values[peak] + reach * found.high[peak]))
+        if np.inf > width > 1e3 * allowed > 0:
+            return width / allowed
+        return tolerance.excess(*certify(problem, found)[:2])
+
+    search.aim_for(precision)
+    return search.run(undiscounted_excess if problem.is_undiscounted else discounted_excess)
 
 
 def _tighten(
-    problem: Problem,
-    found: Residuals,
-    search: Search,
-    tolerance: Tolerance,
-    clock: Clock,
+    problem: Problem, found: Residuals, search: Search, tolerance: Tolerance, clock: Clock
 ) -> Certificate:
     """Bound each state at its own scale, by guessing a vector below and one above.
 
@@ -78,44 +72,28 @@ def _tighten(
     beside large ones, and impossible without discounting. But a solution with a margin taken off
     every reward has no negative residual to spread, and one with it added has no positive one.
     """
-    best = certify(problem, found)
-    share = _UNDISCOUNTED_SHARE if problem.is_undiscounted else (1.0 - problem.discount) / 8
-    floor = 4 * found.noise
-    while (excess := tolerance.excess(best.lower, best.upper)) > 1 and not clock.expired:
+
+    def padded(margin: Floats, side: float) -> Certificate:
+        def excess(found: Residuals) -> float:
+            return _largest_ratio((found.high if side > 0 else -found.low) + margin, 0.9 * margin)
+
+        search.resume(found, side * margin)
+        search.aim_for(tolerance.scaled(share / 2))
+        return certify(problem, search.run(excess))
+
+    best, share, floor = certify(problem, found), _share(problem), 4 * found.noise
+    excess = tolerance.excess(best.lower, best.upper)
+    while excess > 1 and not clock.expired:
         wanted = share * tolerance.allowed(found.values)
-        margin = np.maximum(wanted, floor)
-        below, above = (
-            _certify_padded(problem, search, found, margin, side, tolerance.scaled(share / 2))
-            for side in (-1.0, 1.0)
-        )
-        upper = np.minimum(best.upper, above.upper)
+        margin = np.maximum(wanted, floor) * ~problem.is_terminal
+        below, upper = padded(margin, -1.0), np.minimum(best.upper, padded(margin, 1.0).upper)
         # A lower bound holds for its own policy only, so two cannot be mixed.
         best = max(best, below, key=lambda each: each.lower.sum())._replace(upper=upper)
-        remaining = tolerance.excess(best.lower, best.upper)
-        if np.all(wanted <= floor) or excess / 2 <= remaining < np.inf or share < _LEAST_SHARE:
+        before, excess = excess, tolerance.excess(best.lower, best.upper)
+        if np.all(wanted <= floor) or before / 2 <= excess < np.inf or share < _LEAST_SHARE:
             break
-        share /= 4 * min(remaining, 1e3)
+        share /= 4 * min(max(excess, 1.0), 1e3)
     return best
-
-
-def _certify_padded(
-    problem: Problem,
-    search: Search,
-    found: Residuals,
-    margin: Floats,
-    side: float,
-    precision: Tolerance,
-) -> Certificate:
-    margin = margin * ~problem.is_terminal
-
-    def excess(found: Residuals) -> float:
-        wrong_way = found.high if side > 0 else -found.low
-        return _largest_ratio(wrong_way + margin, 0.9 * margin)
-
-    search.resume(found, side * margin)
-    if problem.is_undiscounted:
-        search.settle(precision)
-    return certify(problem, search.run(excess))
 
 
 def _largest_ratio(amount: Floats, allowed: Floats) -> float:

@@ -49,13 +49,13 @@ class Certificate(NamedTuple):
 class Ceilings:
     """What each choice of one problem is worth at most, which lets later sweeps skip most of them.
 
-    When no value rises by more than d, no choice's worth rises by more than g d (Hastings and van
-    Nunen, 1977). So `worth + rise` stays an upper bound, if `rise` adds those up.
+    When no g v(t) rises by more than d, no choice's worth does (Hastings and van Nunen, 1977).
+    So `worth + rise` stays an upper bound, if `rise` adds those up.
     """
 
     def __init__(self, problem: Problem) -> None:
-        rows, self._discount = problem.rows, problem.discount
-        self._values, self._largest, self.rise = np.zeros(problem.size), 0.0, 0.0
+        rows = problem.rows
+        self._discounted, self._largest, self.rise = np.zeros(problem.size), 0.0, 0.0
         self.worth = (
             rows.reward + 1e-6 * np.abs(rows.reward_size)  # covers the rounding of the longest row
             if isinstance(rows, PointRows)
@@ -69,28 +69,32 @@ class Ceilings:
         least = 2.5 if isinstance(problem.rows, PointRows) else 1.0
         return cls(problem) if choices > least * problem.size else None
 
-    def move_to(self, values: Floats, largest: float) -> None:
+    def move_to(self, values: Floats, discount: float, largest: float) -> None:
         """Take on new values, none of which exceeds `largest` in size."""
-        most = float(np.subtract(values, self._values, out=self._values).max())
+        before, self._discounted = self._discounted, discount * values
         # The allowance covers these sums, and the sweep's on either side of them.
         error = 16 * ROUNDOFF * (largest + self._largest + abs(self.rise)) + UNDERFLOW
-        self.rise += self._discount * most + error
-        self._values[:], self._largest = values, largest
+        self.rise += float((self._discounted - before).max()) + error
+        self._largest = largest
 
 
 def measure(
-    problem: Problem, values: Floats, policy: Indices, ceilings: Ceilings | None = None, indifference: float = 0.0
+    problem: Problem,
+    values: Floats,
+    policy: Indices,
+    ceilings: Ceilings | None = None,
+    indifference: float = 0.0,
 ) -> Residuals:
-    """Sweep once. Among choices that tie, the greedy policy keeps the given one."""
+    """Sweep once. The greedy policy keeps the given choice, unless it gains over `indifference`."""
     found = Residuals(values, policy.copy(), *np.empty((3, problem.size)))
     if not (largest := float(np.abs(values).max())) < _LARGEST_VALUE:  # a NaN fails this test too
         found.low[:], found.high[:], found.noise[:] = -np.inf, np.inf, 0.0
         return found
     if ceilings:
-        ceilings.move_to(values, largest)
+        ceilings.move_to(values, problem.discount, largest)
     memory = (ceilings.worth, ceilings.rise) if ceilings else (np.empty(0), 0.0)
-    arguments = (problem.rows.facing(values), *problem.choices, problem.discount, *memory, indifference, *found)
-    in_blocks(sweep, problem.size, problem.work, *arguments)
+    model = (problem.rows.facing(values), *problem.choices, problem.discount)
+    in_blocks(sweep, problem.size, problem.work, *model, *memory, indifference, *found)
     return found
 
 

@@ -1,21 +1,22 @@
 """The chain of a policy that keeps changing, in a compact matrix."""
 
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from certmdp.kernels.arrays import Floats, Indices
+from certmdp.kernels.arrays import Floats, Indices, Integers
 from certmdp.kernels.chain import SparseChain, extract, longest_rows, multiply
 from certmdp.kernels.ordering import flows, order_by_flow
 from certmdp.kernels.rows import PointRows
 from certmdp.kernels.threads import in_blocks
 from certmdp.solvers.problem import Problem
 
-GROW=1.15
 _NO_CHOICE = np.iinfo(np.uint32).max
-_HARMLESS_BACKFLOW = 0.004  # as a share of all flow
+_HARMLESS_BACKFLOW = 0.0005  # as a share of all flow
+_BACKFLOW_GROWTH = 1.01  # since the last ordering, beyond which a new one pays
 
-Vector = TypeVar("Vector", Floats, Indices)
+Vector = TypeVar("Vector", bound=NDArray[Any])
 
 
 class PolicyChain:
@@ -33,8 +34,8 @@ class PolicyChain:
         self.matrix = SparseChain(begin, end, np.empty(entries, np.uint32), np.empty(entries))
         self.may_end = not self._is_active.all()
         self.version = 0  # counts the changes to the matrix
-        self._order = self._position = np.empty(0, np.uint32)
-        self._backflow = 0.0  # right after the last ordering
+        self._order = self._position = np.empty(0, np.int64)
+        self._backflow: float | None = None  # right after the last ordering
         self._clear(self._room)
 
     def follow(self, policy: Indices, problem: Problem, values: Floats) -> SparseChain:
@@ -45,27 +46,30 @@ class PolicyChain:
             stale &= policy != self._policy
         if count := int(np.count_nonzero(stale)):
             arguments = (problem.rows.facing(values), stale, problem.discount, values, policy)
-            work = len(self.matrix.successor) * count // problem.size
+            work = 2 * problem.work * count // max(len(problem.rows.reward), 1)
             in_blocks(extract, problem.size, work, *arguments, self._position, self.matrix)
             self._policy[:] = policy
             self.version += 1
         return self.matrix
 
-    def align(self) -> None:
-        """Number the states along the flow, unless they nearly are."""
-        backward, forward = flows(self.matrix)
-        harmless = GROW * self._backflow + _HARMLESS_BACKFLOW * (backward + forward)
-        if backward <= harmless:
+    def align(self, *, thoroughly: bool) -> None:
+        """Number the states along the flow, unless they nearly are.
+
+        Short of `thoroughly`, the problem's own order will do if most of the flow goes one way.
+        """
+        if self._backflow is not None and not thoroughly:
             return
-        size = len(self._room)
-        order = np.arange(size - 1, -1, -1, dtype=np.uint32)
-        if forward > harmless:
+        backward, forward = flows(self.matrix)
+        size, total = len(self._room), backward + forward
+        if self._backflow is None and not thoroughly and min(backward, forward) < total / 5:
+            self._backflow = 0.0
+            if backward > forward:
+                self._renumber(np.arange(size)[::-1])
+        elif backward > _BACKFLOW_GROWTH * (self._backflow or 0.0) + _HARMLESS_BACKFLOW * total:
+            order = np.empty(size, np.uint32)
             order_by_flow(self.matrix, order)
-        self._order = self.inward(np.arange(size, dtype=np.uint32)).take(order)
-        self._position = np.empty(size, np.uint32)
-        self._position[self._order] = np.arange(size, dtype=np.uint32)
-        self._clear(self.inward(self._room))
-        self._backflow = flows(self.follow(*self._followed))[0]
+            self._renumber(order)
+            self._backflow = flows(self.matrix)[0]
 
     def inward(self, vector: Vector) -> Vector:
         """Return a vector over the problem's states in the matrix's order."""
@@ -78,6 +82,13 @@ class PolicyChain:
     def multiply(self, discount: float, x: Floats, product: Floats) -> None:
         """Write (I - gP) x, in the matrix's order."""
         in_blocks(multiply, len(x), len(self.matrix.successor), self.matrix, discount, x, product)
+
+    def _renumber(self, order: Integers) -> None:
+        numbers = np.arange(len(order))
+        self._order, self._position = self.inward(numbers).take(order), np.empty_like(numbers)
+        self._position[self._order] = numbers
+        self._clear(self.inward(self._room))
+        self.follow(*self._followed)
 
     def _clear(self, room: Indices) -> None:
         self.matrix.end[:] = self.matrix.begin[:] = np.cumsum(room, dtype=np.uint32) - room

@@ -13,7 +13,7 @@ import numpy as np
 from certmdp.kernels.arrays import Floats, Indices, Integers, offsets, owners
 from certmdp.model.graph import NO_COMPONENT, EndComponents
 from certmdp.solvers import rational
-from certmdp.solvers.certificate import Residuals, measure
+from certmdp.solvers.certificate import Residuals
 from certmdp.solvers.problem import Problem
 from certmdp.solvers.quotient import renumbered
 from certmdp.solvers.search import Search
@@ -102,7 +102,8 @@ def _vanishing_discount(
 
     best = Gains(offset - np.inf, offset + np.inf, search.policy, search.values)
     while True:
-        found = measure(problem, search.values, search.policy)
+        search.set_discount(1.0)
+        found = search.measure()
         lower, upper = _brackets(found, pointer)
         # Where the gains differ the bracket never closes, and late stages only add rounding.
         better = (lower > best.lower)[component]

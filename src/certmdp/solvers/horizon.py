@@ -13,7 +13,7 @@ import numpy as np
 from certmdp.kernels.arrays import Floats, Indices, Integers
 from certmdp.model.policy import AnyPolicy, Switches
 from certmdp.solvers import rational
-from certmdp.solvers.certificate import backed_up, measure
+from certmdp.solvers.certificate import Ceilings, backed_up, measure
 from certmdp.solvers.problem import Problem
 from certmdp.solvers.stopping import Clock
 
@@ -43,6 +43,8 @@ def induct(
     problem = stages(0)
     values = next_values = problem.initial
     policy = problem.first_policy()
+    # Stages differ only under a given policy, which leaves no choice to skip.
+    ceilings = None if problem.is_exact else Ceilings.where_worthwhile(problem)
     changes: list[tuple[int, Integers, Integers]] = []
     for step in reversed(range(steps)):
         if clock.expired and not problem.is_exact:
@@ -57,7 +59,7 @@ def induct(
             found = rational.measure(stages(step), values, policy, clock)
             values = values + found.low
         else:
-            found = measure(stages(step), values, policy)
+            found = measure(stages(step), values, policy, ceilings)
             values = backed_up(found, outward)
         policy = found.policy
         if step + 1 < steps and (changed := np.flatnonzero(policy != later)).size:

@@ -17,15 +17,16 @@ import numpy as np
 from certmdp.kernels.arrays import Floats, gather, owners
 from certmdp.kernels.chain import SparseChain
 from certmdp.kernels.factors import Factor, factorise, substitute
-from certmdp.kernels.vectors import descend
+from certmdp.kernels.vectors import advance, descend, steady_length
 from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.stopping import Clock
 
 _SLOWEST_SWEEP = 0.85  # the share of the span that a plain sweep may leave, on average
-_INCOMPLETE_FACTORS = [(2e-2, 12), (2e-3, 40)]  # the least flow kept, and the most fill a row
-_COMPLETE = len(_INCOMPLETE_FACTORS) + 1
+_SLOWEST_CHANGE = 0.7  # the same for the change that it makes
+_INCOMPLETE_FACTORS = [(3e-2, 12), (3e-3, 40)]  # the least flow kept, and the most fill a row
 _DIRECTIONS = 12  # that are kept orthogonal, between restarts
-_MOST_STEPS = 33
+_MOST_SWEEPS, _MOST_STEPS = 60, 33
+_FEW_STEPS = 3  # with so few, a better order would not pay
 _NEARLY_THE_SAME = 1e-5  # for two discounts to share a factor
 
 Preconditioner = Callable[[Floats, Floats], None]
@@ -36,7 +37,7 @@ class ChainSolver:
 
     def __init__(self, chain: PolicyChain, clock: Clock) -> None:
         self._chain, self._clock = chain, clock
-        self._effort = self._failures = self._credit = 0
+        self._effort = self._failures = self._credit = self._steps = 0
         self._directions: Floats | None = None
         self._precondition: Preconditioner | None = None
         self._factored = (0, 0, 0.0)  # for which effort, version of the chain, and discount
@@ -55,8 +56,8 @@ class ChainSolver:
         while not system.finished:
             if self._directions is None:
                 self._directions = np.empty((2, _DIRECTIONS, len(b)))
-            system.descend(self._factor(discount), *self._directions)
-            if system.finished or self._effort == _COMPLETE:
+            self._steps = system.descend(self._factor(discount), *self._directions)
+            if system.finished or self._effort > len(_INCOMPLETE_FACTORS):
                 break
             self._effort, self._failures = self._effort + 1, self._failures + 1
         # One awkward policy should not make every later round pay for a better factor.
@@ -70,10 +71,10 @@ class ChainSolver:
         is_fresh = (effort, version) == (self._effort, chain.version)
         if not (self._precondition and is_fresh and abs(discount - factored) < _NEARLY_THE_SAME):
             self._precondition = None  # frees the old factor first
-            if self._effort == _COMPLETE:
+            if self._effort > len(_INCOMPLETE_FACTORS):
                 self._precondition = _complete_lu(chain.matrix, discount)
             else:
-                chain.align()
+                chain.align(thoroughly=self._steps > _FEW_STEPS)
                 limits = _INCOMPLETE_FACTORS[self._effort - 1]
                 self._precondition = _incomplete_lu(chain.matrix, discount, *limits)
             self._factored = self._effort, chain.version, discount
@@ -103,17 +104,29 @@ class _System:
         return x
 
     def sweep(self) -> None:
-        """Add up the Neumann series while that is quick. The chain must be in its first order."""
-        image, pace = np.empty_like(self.x), 1.3 * self.span
-        while not self.finished and self.span <= pace:
-            self.chain.multiply(self.discount, self.residual, image)
-            self.x += self.residual
-            self.residual -= image
-            self.span = _span(self.residual)
-            pace *= _SLOWEST_SWEEP
+        """Add up the Neumann series while that is quick. The chain must be in its first order.
 
-    def descend(self, precondition: Preconditioner, steps: Floats, images: Floats) -> None:
-        """Step along the preconditioned residuals, each time as far as helps most."""
+        Where runs end slowly but mix quickly, the terms soon shrink by one steady factor. Then the
+        rest of the series is added at once (Bertsekas, 1995).
+        """
+        x, residual, image = self.x, self.residual, np.empty_like(self.x)
+        pace, change_pace = 1.3 * self.span, 2.0 * self.span * self.chain.may_end
+        for _ in range(_MOST_SWEEPS):
+            if self.finished:
+                return
+            self.chain.multiply(self.discount, residual, image)
+            length = steady_length(residual, image) if self.chain.may_end else 1.0
+            advance(x, residual, length, image)
+            self.span = _span(residual)
+            if length != 1.0:
+                change_pace = 2.0 * self.span
+            elif self.span > pace and _span(image) >= change_pace:
+                return
+            else:
+                pace, change_pace = pace * _SLOWEST_SWEEP, change_pace * _SLOWEST_CHANGE
+
+    def descend(self, precondition: Preconditioner, steps: Floats, images: Floats) -> int:
+        """Step along the preconditioned residuals, each as far as helps most. Return how often."""
         chain, squares, kept = self.chain, np.empty(_DIRECTIONS), 0
         x, residual = np.zeros_like(self.x), chain.inward(self.residual).copy()
         if not chain.may_end:  # a constant is the slowest direction of all, and is known
@@ -130,6 +143,7 @@ class _System:
         if span < self.span and np.isfinite(x).all():
             self.x += chain.outward(x)
             self.residual, self.span = chain.outward(residual), span
+        return count + 1
 
 
 def _incomplete_lu(
@@ -155,7 +169,9 @@ def _complete_lu(chain: SparseChain, discount: float) -> Preconditioner:
     weight = np.where(state != target, discount * probability[entries], 0.0)
     diagonal = np.where(begin < end, 1.0 - discount, 1.0) + np.bincount(state, weight, size)
     # Strict dominance rules out a zero pivot, so no pivoting is needed.
-    matrix = diags_array(diagonal * (1 + 1e-14)) - csc_array((weight, (state, target)), (size, size))
+    matrix = diags_array(diagonal * (1 + 1e-14)) - csc_array(
+        (weight, (state, target)), (size, size)
+    )
     factor = splu(matrix.tocsc(), "COLAMD", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
     return lambda b, x: np.copyto(x, factor.solve(b))
 

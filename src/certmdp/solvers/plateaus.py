@@ -38,12 +38,12 @@ def _merged_upper(problem: Problem, level: Floats, tolerance: Tolerance, clock: 
     graph, free, alone = problem.graph, problem.rows.is_free, np.arange(problem.size)
     plateau = np.unique(level, return_inverse=True)[1]
     group = np.where(problem.is_terminal, -1 - alone, plateau)
-    lingering = np.isin(group, group[graph.having(free & ~graph.leaving(group))])
+    lingering = np.isin(group, group[graph.having(free & ~graph.leaving(group, free))])
     if not lingering.any():
         return np.full(problem.size, np.inf)
     key = np.where(lingering, group + problem.size, alone)
     _, heads, node = np.unique(key, return_index=True, return_inverse=True)
-    kept = np.flatnonzero(~free | graph.leaving(node))
+    kept = np.flatnonzero(~free | graph.leaving(node, free))
     merged, origin = renumbered(problem, node, kept, problem.initial[heads])
     loops = merged.graph.end_components(free[origin])  # merging can close new ones
     quotient = Quotient.of(merged, loops, merged.graph.everything, may_stay=False)

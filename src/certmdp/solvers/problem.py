@@ -47,11 +47,10 @@ class Problem:
 
     @cached_property
     def work(self) -> int:
-        """About how many outcomes a sweep visits."""
+        """About how many nanoseconds a sweep takes."""
         outcomes, n_choices = int(self.rows.choice_ptr[-1]), int(self.state_ptr[-1])
-        return (
-            outcomes if self.policy is None else outcomes * self.size // max(n_choices, self.size)
-        )
+        work = (outcomes + 4 * n_choices) * (1 if isinstance(self.rows, PointRows) else 4)
+        return work if self.policy is None else work * self.size // max(n_choices, self.size)
 
     @property
     def is_exact(self) -> bool:
@@ -98,6 +97,12 @@ class Problem:
     def following(self, policy: Indices) -> Self:
         """Return the problem of evaluating a policy."""
         return replace(self, policy=indices(np.array(policy)))
+
+    def with_discount(self, discount: float) -> Self:
+        """Return the problem with another discount, and the same `graph`."""
+        problem = replace(self, discount=discount)
+        vars(problem)["graph"] = self.graph
+        return problem
 
     def with_bonus(self, bonus: Floats) -> Self:
         """Return the problem in which each step from node s pays `bonus[s]` more."""

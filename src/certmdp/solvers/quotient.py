@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from certmdp.kernels.arrays import Flags, Indices, Integers, indices, offsets
+from certmdp.kernels.arrays import Flags, Indices, Integers, indices
+from certmdp.kernels.graph import group_by
 from certmdp.model.graph import NO_COMPONENT, EndComponents
 from certmdp.solvers.certificate import Certificate
 from certmdp.solvers.problem import Problem
@@ -77,9 +78,8 @@ def renumbered(
     problem: Problem, node: Integers, choices: Integers, initial: np.ndarray
 ) -> tuple[Problem, Integers]:
     """Return the problem with these choices only and new node numbers, and each choice's origin."""
-    owner = node[problem.graph.owner[choices]]
-    origin = choices[np.argsort(owner, kind="stable")]
-    state_ptr = offsets(np.bincount(owner, minlength=len(initial)))
+    state_ptr, origin = np.zeros(len(initial) + 1, np.uint32), np.empty_like(choices)
+    group_by(node[problem.graph.owner[choices]], choices, state_ptr, origin)
     rows = problem.rows.selected(origin)
-    smaller = Problem(state_ptr, rows, problem.discount, initial)
-    return smaller.leading_to(indices(node)[rows.successor]), origin
+    smaller = Problem(indices(state_ptr), rows, problem.discount, initial)
+    return smaller.leading_to(indices(node).take(rows.successor)), origin

@@ -19,66 +19,74 @@ from certmdp.solvers.certificate import Ceilings, Residuals, measure
 from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.linear import ChainSolver
 from certmdp.solvers.problem import Problem
+from certmdp.solvers.progress import Progress
 from certmdp.solvers.stopping import Clock, Tolerance
 
 _REDUCTION = 0.02  # what a round's linear solve may leave of the residual
 _FINEST_REDUCTION = 1e-7
 _FIRST_DAMPING, _LAST_DAMPING = 1e-5, 1e-14
 _SCOUT_DAMPING = 1e-9
-_SCOUTING_FRONT = 2  # the round with a front in which the graph is searched
-_PATIENCE = 6  # rounds with neither a better residual nor a new policy
+_CHOICES_PER_ROUND = 4.5  # carrying values costs about a round for every so many choices of a node
 _MOST_RESPONSES = 30  # of nature in one round; the next round goes on from there
-PASSES=2
 
 
 class Search:
-    """The state of the iteration, which carries over to other bonuses and discounts.
+    """The state of the iteration, which carries over to other discounts and bonuses.
 
-    Each step from node s pays `bonus[s]` more than the problem says.
+    Each step from node s pays `bonus[s]` more than the problem says. The policy changes only for
+    gains above the `indifference`, since noise would otherwise scramble it where values are flat.
     """
 
     def __init__(self, problem: Problem, clock: Clock) -> None:
         self.values: Floats = np.array(problem.initial)
         self.policy: Indices = problem.first_policy()
         best_choices(*problem.choices, problem.rows.reward, self.policy)
-        self.bonus = np.zeros(problem.size)
-        self.indifference = 0.0
-        self._clock, self._rounds = clock, 0
+        self.bonus, self.indifference = np.zeros(problem.size), 0.0
+        self._problem, self._clock = problem, clock
+        self._ceilings = Ceilings.where_worthwhile(problem)
         self._found: Residuals | None = None
-        self._aim_at(problem)
+        self._rounds, self._has_set_out = 0, problem.policy is not None
 
     def set_discount(self, discount: float) -> None:
-        self._aim_at(replace(self._problem, discount=discount))
+        self._problem, self._found = self._problem.with_discount(discount), None
 
     def resume(self, found: Residuals, bonus: Floats) -> None:
         """Go back to an earlier result, and on from there with another bonus."""
-        self._found, self.values, self.policy = found, found.values, found.policy
-        self.bonus = np.where(self._problem.is_terminal, 0.0, bonus)
+        self._found, self.values, self.policy, self.bonus = found, found.values, found.policy, bonus
 
-    def settle(self, precision: Tolerance) -> None:
-        """Solve the graph's blocks in turn, as far as Gauss-Seidel passes quickly can."""
-        self._relax(self._problem.graph.blocks, precision.rtol, precision.atol)
+    def aim_for(self, precision: Tolerance) -> None:
+        """Say how small the residuals should get. Without a discount, try a short cut there.
+
+        Its passes take the graph's blocks in turn, so they solve whatever is acyclic.
+        """
+        self.indifference = precision.atol / 8
+        if self._problem.is_undiscounted:
+            self._relax(self._problem.graph.blocks, precision)
+
+    def measure(self) -> Residuals:
+        """Return the residuals of the current values, without the bonus."""
+        if self._found is None or self._found.values is not self.values:
+            hints = (self._ceilings, self.indifference)
+            self._found = measure(self._problem, self.values, self.policy, *hints)
+        return self._found
 
     def run(self, excess: Callable[[Residuals], float]) -> Residuals:
         """Iterate until `excess` is at most 1, time is up, or nothing improves any more."""
-        problem, progress = self._problem, _Progress()
-        is_new = self._found is None and not self._rounds and problem.policy is None
+        progress, may_set_out, self._has_set_out = Progress(), not self._has_set_out, True
         while True:
-            found = self._measure()
+            found = self.measure()
             changed, self.policy = found.policy != self.policy, found.policy
             remaining = excess(found)
             if remaining <= 1 or self._clock.expired or np.isinf(found.low[0]):
                 return found
             residual = self._significant(found)
+            if may_set_out and (goals := self._distant_goals(residual)) is not None:
+                (self.policy, self.values), may_set_out = self._scout(goals), False
+                continue
             progress.record(residual, self.policy, changed)
             if progress.stalled or not residual.any():
                 return found
-            if is_new:
-                is_new = False
-                if self._set_out(residual):
-                    progress = _Progress()
-                    continue
-            self._rounds += 1
+            self._rounds, may_set_out = self._rounds + 1, False
             self._clock.report("round %d: %.1e times the tolerance", self._rounds, remaining)
 
             # Rough solves can lead the policy astray, so each setback makes them more exact.
@@ -86,12 +94,8 @@ class Search:
             reduction = _REDUCTION * 0.7**progress.setbacks if is_open else 0.0
             enough = min(0.2 / remaining, _REDUCTION)
             self._evaluate(residual, max(reduction, enough, _FINEST_REDUCTION))
-            if progress.fronts and changed.any() and self._linear.mixes_slowly:
-                self._carry(progress.has_front and progress.fronts == _SCOUTING_FRONT)
-
-    def _aim_at(self, problem: Problem) -> None:
-        self._problem, self._found = problem, None
-        self._ceilings = Ceilings.where_worthwhile(problem)
+            if changed.any() and self._linear.mixes_slowly:
+                self._carry(progress)
 
     @cached_property
     def _chain(self) -> PolicyChain:
@@ -100,11 +104,6 @@ class Search:
     @cached_property
     def _linear(self) -> ChainSolver:
         return ChainSolver(self._chain, self._clock)
-
-    def _measure(self) -> Residuals:
-        if self._found is None or self._found.values is not self.values:
-            self._found = measure(self._problem, self.values, self.policy, self._ceilings, self.indifference)
-        return self._found
 
     def _residual(self, policy: Indices) -> Floats:
         return self._significant(measure(self._problem.following(policy), self.values, policy))
@@ -117,7 +116,7 @@ class Search:
         residual = found.noise / 2
         residual += found.low
         residual += self.bonus
-        residual[np.abs(residual) <= found.noise] = 0.0
+        residual *= np.abs(residual) > found.noise
         return residual
 
     def _evaluate(self, residual: Floats, reduction: float) -> None:
@@ -134,25 +133,26 @@ class Search:
             if np.abs(residual).max() <= goal:
                 return
 
-    def _set_out(self, residual: Floats) -> bool:
-        """Head for what pays, if the greedy policy has too little to go by. Return whether so."""
-        problem = self._problem
+    def _distant_goals(self, residual: Floats) -> Flags | None:
+        """Return what to head for at first, if the greedy policy has too little to go by."""
+        problem, values = self._problem, self.values
         if problem.is_undiscounted:
-            ends = np.where(problem.is_terminal, self.values, -np.inf)
-            goals = ends == ends.max()
-        elif np.count_nonzero(residual > residual.min()) < problem.size / 4:
-            gain = residual - residual.min()  # a goal may beat heading for the best, if that is far
-            goals = gain > gain.max() * problem.discount**problem.size
-        else:
-            return False
-        self.policy, self.values = self._scout(goals)
-        return True
+            ends = values[problem.is_terminal]
+            untouched = np.count_nonzero((values == problem.initial) & ~problem.is_terminal)
+            if len(ends) and (values.min() < ends.min() or untouched > problem.size / 4):
+                return np.asarray(problem.is_terminal & (values == ends.max()))
+        elif 0 < np.count_nonzero(gain := residual - residual.min()) < problem.size / 4:
+            # A lesser goal may beat heading for the best, if that is far.
+            return np.asarray(gain > gain.max() * problem.discount**problem.size)
+        return None
 
-    def _carry(self, scout: bool) -> None:
-        """Carry values further than greedy steps do, which is one node a round."""
-        last = self._problem.size - 1
-        self._relax(np.array([last, 0, 0, last] * PASSES, np.uint32), 0.0, np.inf)
-        if scout and not self._problem.is_undiscounted:
+    def _carry(self, progress: Progress) -> None:
+        """Move fronts on, once they have cost as much as that does. A round moves them one node."""
+        problem, last = self._problem, self._problem.size - 1
+        overdue = progress.fronts - len(problem.rows.reward) // (_CHOICES_PER_ROUND * problem.size)
+        if overdue > 0:
+            self._relax(np.array([last, 0, 0, last] * 2, np.uint32), Tolerance(0.0, np.inf))
+        if overdue == 2 and progress.has_front and not problem.is_undiscounted:
             self.values = np.maximum(self.values, self._scout(self.values == self.values.max())[1])
 
     def _scout(self, goals: Flags) -> tuple[Indices, Floats]:
@@ -164,46 +164,12 @@ class Search:
         policy = np.where(route.added, measure(unpaid, nearness, self.policy).policy, self.policy)
         residual = self._residual(policy)
         if not residual.any():
-            return policy, self.values
+            return policy, self.values.copy()
         self._chain.follow(policy, problem, self.values)
         discount = min(problem.discount, 1 - _SCOUT_DAMPING)
         return policy, self.values + self._linear.solve(discount, residual, _REDUCTION**2)
 
-    def _relax(self, blocks: Indices, rtol: float, atol: float) -> None:
+    def _relax(self, blocks: Indices, precision: Tolerance) -> None:
         problem, self.values = self._problem, self.values.copy()
-        arguments = (problem.rows.facing(self.values), *problem.choices, problem.discount)
-        relax(*arguments, self.bonus, blocks, rtol, atol, self.values)
-
-
-class _Progress:
-    """Judges the rounds so far by their residuals."""
-
-    def __init__(self) -> None:
-        self.setbacks = 0  # rounds since the last best one
-        self.has_front = False  # whether an improvement is on its way through the states
-        self.fronts = 0  # rounds that had one
-        self._idle = 0
-        self._least = self._last = np.inf
-        self._changed: Flags | None = None
-        self._policies: set[int] = set()
-
-    @property
-    def stalled(self) -> bool:
-        return self._idle > _PATIENCE
-
-    def record(self, residual: Floats, policy: Indices, changed: Flags) -> None:
-        peak = residual.argmax()
-        span = float(residual[peak] - residual.min())
-        # At a front, the best gain is hardly less than before, and at a state new to change.
-        is_new = self._changed is not None and changed[peak] and not self._changed[peak]
-        self.has_front = bool(is_new and span > self._last / 2)
-        self.fronts += self.has_front
-        self._last, self._changed = span, changed
-        if span < 0.9 * self._least:
-            self._least, self.setbacks, self._idle = span, 0, 0
-            return
-        self.setbacks += 1
-        # Policy iteration may improve for many rounds before its residual shows it.
-        fingerprint = hash(policy.tobytes())
-        self._idle += fingerprint in self._policies
-        self._policies.add(fingerprint)
+        model = (problem.rows.facing(self.values), *problem.choices, problem.discount)
+        relax(*model, self.bonus, blocks, precision.rtol, precision.atol, self.values)
