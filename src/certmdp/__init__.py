@@ -1,17 +1,22 @@
 """Policies with guaranteed bounds for Markov decision processes that are only partly known."""
 
-from importlib import import_module
+from pathlib import Path as _Path
 from typing import TYPE_CHECKING
+
+from certmdp import imports as _imports
 
 if TYPE_CHECKING:
     from certmdp._api import *  # noqa: F403
 else:
-    # Loading on first use lets `certmdp --help` answer without importing Numba.
+    _HOMES = _imports.imported_names(_Path(__file__).with_name("_api.py"))
+    __all__ = sorted(_HOMES)
+
     def __getattr__(name: str) -> object:
-        api = import_module("certmdp._api")
-        if name != "__all__" and name not in api.__all__:
+        if name not in _HOMES:
             raise AttributeError(f"module 'certmdp' has no attribute {name!r}")
-        return getattr(api, name)
+        if _HOMES[name] == __name__:
+            return _imports.load(f"{__name__}.{name}")
+        return globals().setdefault(name, getattr(_imports.load(_HOMES[name]), name))
 
     def __dir__() -> list[str]:
-        return list(__getattr__("__all__"))
+        return __all__

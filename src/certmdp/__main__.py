@@ -1,5 +1,5 @@
 """`python -m certmdp`."""
 
-from certmdp.cli import main
+from certmdp.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

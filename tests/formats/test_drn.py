@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from certmdp import InputError
-from certmdp.formats import explicit, files, read_model
+from certmdp.files import unpacking
+from certmdp.formats import explicit, read_model
 
 MODEL = """// a comment
 @type: MDP
@@ -143,6 +144,6 @@ def test_refuses_what_is_not_a_model_file(load, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="500 times its size"):
         read_model(path)
     path.write_bytes(packed)
-    monkeypatch.setattr(files, "MOST_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(unpacking, "MOST_UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_model(path)

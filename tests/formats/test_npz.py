@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from certmdp import MDP, InputError
-from certmdp.formats import files, read_model, write_model
+from certmdp.files import unpacking
+from certmdp.formats import read_model, write_model
 from certmdp.model.labels import LabelIndex
 
 
@@ -62,6 +63,6 @@ def test_foreign_and_oversized_files(tmp_path, monkeypatch):
     np.savez_compressed(tmp_path / "m.npz", P=np.zeros(1000))
     with pytest.raises(InputError, match="from_arrays"):
         read_model(tmp_path / "m.npz")
-    monkeypatch.setattr(files, "MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(unpacking, "MOST_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_model(tmp_path / "m.npz")

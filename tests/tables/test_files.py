@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from certmdp.errors import InputError
+from certmdp.files import unpacking
 from certmdp.tables import read_batches, read_table, reading
 
 CLEAN = "state,next_state,reward\nNA,01,0.5\ncafé,None,-2\n"
@@ -72,7 +73,7 @@ def test_files_as_people_save_them(tmp_path, content, rows):
         (CLEAN + "next_state,state,reward\n", "row 4: the header is repeated"),
         (CLEAN.encode("cp1252"), "row 3: the text is not 'utf-8'.*--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut-off gzip"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut off"),
         (b"PAR1\0\0", "cannot be read"),
         (b"PK\x03\x04\0\0", "cannot be read as an Excel"),
     ],
@@ -113,10 +114,10 @@ def test_labels_may_be_column_names(tmp_path):
 
 def test_gzip_limit(tmp_path, monkeypatch):
     packed = gzip.compress(CLEAN.encode())
-    monkeypatch.setattr(reading, "UNMEASURED_BYTES", 10)
-    monkeypatch.setattr(reading, "MOST_UNPACKED_BYTES", len(CLEAN.encode()))
+    monkeypatch.setattr(unpacking, "_MOST_KEPT_BYTES", 10)
+    monkeypatch.setattr(unpacking, "MOST_UNPACKED_BYTES", len(CLEAN.encode()))
     assert len(read(tmp_path, packed)) == 2
-    monkeypatch.setattr(reading, "MOST_UNPACKED_BYTES", len(CLEAN.encode()) - 1)
+    monkeypatch.setattr(unpacking, "MOST_UNPACKED_BYTES", len(CLEAN.encode()) - 1)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(tmp_path, packed)
 

@@ -3,10 +3,11 @@
 from dataclasses import asdict
 
 import certmdp as cm
+from certmdp.cli.destinations import check_destinations
 from certmdp.cli.messages import reporting
 from certmdp.cli.models import load_simulator
 from certmdp.cli.options import Declarations, Files, Goal, Reading, States
-from certmdp.cli.output import check_destination, deliver
+from certmdp.cli.output import deliver
 
 
 def certify(
@@ -37,7 +38,7 @@ def certify(
     seed
         The same seed gives the same result.
     """
-    check_destination(files.out, simulator, *declarations.tables())
+    check_destinations([simulator, *declarations.tables()], **files.outputs())
     objective = goal.objective()
     with reporting():
         env = load_simulator(simulator, reading, states, files.encoding, not goal.reach)
@@ -53,4 +54,4 @@ def certify(
             seed=seed,
             minimize=goal.minimize,
         )
-        return deliver(certified, files)
+        return deliver(certified, files, simulator)

@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 import certmdp as cm
 from certmdp.cli.certifying import certify
 from certmdp.cli.comparing import compare
+from certmdp.cli.destinations import check_destinations
 from certmdp.cli.messages import reporting, say
 from certmdp.cli.models import load_log, load_model
 from certmdp.cli.options import (
@@ -20,7 +21,7 @@ from certmdp.cli.options import (
     States,
     Within,
 )
-from certmdp.cli.output import check_destination, deliver, show
+from certmdp.cli.output import deliver, show
 from certmdp.cli.planning import plan
 from certmdp.cli.running import simulate, train
 from certmdp.errors import InputError
@@ -61,7 +62,7 @@ def solve(
     exact
         Read the numbers as typed, and answer in fractions. For small models.
     """
-    check_destination(files.out, model)
+    check_destinations([model], **files.outputs())
     objective = goal.objective()
     with reporting():
         mdp = load_model(model, reading, states, files.encoding, needs_rewards=not goal.reach)
@@ -73,7 +74,7 @@ def solve(
             exact=exact,
             **asdict(accuracy),
         )
-        return deliver(solution, files)
+        return deliver(solution, files, model)
 
 
 @app.command
@@ -110,7 +111,7 @@ def evaluate(
     confidence
         As for learn.
     """
-    check_destination(files.out, model, policy, *declarations.tables())
+    check_destinations([model, policy, *declarations.tables()], **files.outputs())
     objective, options = goal.objective(), {"minimize": goal.minimize, **asdict(accuracy)}
     log_flags = replace(columns, reward=None), declarations, confidence
     solution: cm.Solution
@@ -126,7 +127,7 @@ def evaluate(
             mdp = load_model(model, reading, states, files.encoding, needs_rewards=not goal.reach)
             options |= {"nature": within.nature, "exact": exact, "encoding": files.encoding}
             solution = cm.evaluate(within.applied(mdp), policy, objective, **options)
-        return deliver(solution, files)
+        return deliver(solution, files, model)
 
 
 @app.command
@@ -162,7 +163,7 @@ def learn(
     pilot
         For the pooled method, how many of the first steps choose the policy.
     """
-    check_destination(files.out, log, *more_logs, *declarations.tables())
+    check_destinations([log, *more_logs, *declarations.tables()], **files.outputs())
     objective = goal.objective()
     with reporting():
         steps, known = load_log([log, *more_logs], columns, declarations, states, files.encoding)
@@ -177,7 +178,7 @@ def learn(
             pilot=pilot,
             **asdict(accuracy),
         )
-        return deliver(learned, files)
+        return deliver(learned, files, steps.name)
 
 
 @app.command
@@ -235,6 +236,9 @@ def convert(
     encoding
         The encoding of the text files that are read.
     """
-    check_destination(destination, model)
+    from certmdp.formats.writing import model_suffix
+
+    model_suffix(destination)
+    check_destinations([model], destination=destination)
     with reporting():
         cm.write_model(load_model(model, reading, states, encoding), destination)

@@ -10,7 +10,7 @@ from functools import cache
 
 from certmdp.report.text import plain
 
-BAD_INPUT, TOO_WIDE, INTERRUPTED = 2, 3, 130
+OUT_OF_MEMORY, BAD_INPUT, TOO_WIDE, INTERRUPTED = 1, 2, 3, 130
 
 
 def say(message: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import certmdp as cm
 from certmdp.cli.options import Columns, Declarations, Reading, States
 from certmdp.errors import InputError
+from certmdp.imports import extra
 
 _GYMNASIUM = "gym:"
 
@@ -44,10 +45,7 @@ def _environment(name: str, reading: Reading) -> Any:
     if reading.reward:
         raise InputError(f"{_GYMNASIUM}{name} has just one reward. Leave out --reward.")
     constants = reading.constants
-    try:
-        import gymnasium
-    except ImportError:
-        raise InputError('gym: models need Gymnasium. Run pip install ".[gymnasium]".') from None
+    gymnasium = extra("gymnasium", "gymnasium", f"{_GYMNASIUM}{name}")
     settings = (setting.partition("=") for setting in (constants or "").split(",") if setting)
     options = {key.strip(): _option(text.strip()) for key, _, text in settings}
     try:

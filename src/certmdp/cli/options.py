@@ -112,8 +112,13 @@ class Files:
     """Print one JSON object instead of a table."""
     out: str | None = None
     """Write the policy table here (.csv, .tsv, .csv.gz or .parquet)."""
+    report: str | None = None
+    """Write a self-contained page here (.html), for a reader who will not run certmdp."""
     encoding: str = "utf-8"
     """The encoding of the text files that are read."""
+
+    def outputs(self) -> dict[str, str | None]:
+        return {"out": self.out, "report": self.report}
 
 
 @Parameter(name="*", group="Columns of the log")

@@ -6,10 +6,12 @@ from typing import Any, Literal
 from cyclopts import Parameter
 
 import certmdp as cm
+from certmdp.cli.destinations import check_destinations
+from certmdp.cli.interrupts import stopping_early
 from certmdp.cli.messages import INTERRUPTED, reporting
 from certmdp.cli.models import load_simulator
 from certmdp.cli.options import Files, Reading, States
-from certmdp.cli.output import check_destination, show
+from certmdp.cli.output import show, write_report
 from certmdp.errors import InputError
 
 AgentName = Literal["optimistic", "posterior-sampling", "explore-exploit", "q-learning"]
@@ -87,10 +89,8 @@ def train(
     resume
         Go on from this checkpoint, up to --steps in all.
     """
-    check_destination(files.out, simulator, resume)
-    check_destination(checkpoint, simulator)
-    if checkpoint is not None and checkpoint == files.out:
-        raise InputError("--out and --checkpoint name the same file. Give each its own.")
+    check_destinations([simulator], **files.outputs(), checkpoint=checkpoint)
+    check_destinations([resume], **files.outputs())  # a checkpoint may replace the one resumed
     agent = learning.chosen()
     from certmdp.online.simulators import start_of
     from certmdp.report import runs as report
@@ -98,16 +98,18 @@ def train(
 
     with reporting():
         env = _load(simulator, reading, states, files.encoding)
-        run = cm.train(
-            env,
-            agent,
-            reward_range=reward_range,
-            checkpoint=checkpoint,
-            resume=resume,
-            **asdict(steps),
-        )
-        if files.out is not None:
-            write_table(report.policy_table(run), files.out)
+        with stopping_early():
+            run = cm.train(
+                env,
+                agent,
+                reward_range=reward_range,
+                checkpoint=checkpoint,
+                resume=resume,
+                **asdict(steps),
+            )
+        if files.out is not None and run.policy is not None:
+            write_table(run.policy.table(), files.out)
+        write_report(run, files.report, simulator)
         show(run, report.print_run, lambda run: report.run_record(run, start_of(env)), files.json)
     return INTERRUPTED if run.interrupted else 0
 
@@ -141,7 +143,7 @@ def simulate(
     encoding
         The encoding of the text files that are read.
     """
-    check_destination(out, simulator, policy)
+    check_destinations([simulator, policy], out=out)
     from certmdp.report import runs as report
     from certmdp.tables import write_table
 

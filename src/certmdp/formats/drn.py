@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.writing import atomic_write
 from certmdp.formats.explicit import (
     Explicit,
     RewardName,
@@ -16,7 +17,6 @@ from certmdp.formats.numbers import Numbers
 from certmdp.formats.text import Pieces, formatted, labels_by_state, states_by_name, write_lines
 from certmdp.kernels.arrays import Flags, Indices, Integers, indices
 from certmdp.model.mdp import MDP
-from certmdp.tables import atomic_write
 
 _KEYS = ("type", "value_type", "parameters", "placeholders", "reward_models")
 _COUNTS = ("nr_states", "nr_choices")

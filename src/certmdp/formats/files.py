@@ -1,24 +1,16 @@
 """The bytes of a model file, and the format that its name announces."""
 
-import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from certmdp.errors import InputError
+from certmdp.files.unpacking import damaged, unpacked
 from certmdp.kernels.arrays import Indices, Integers, indices
 
-MOST_UNPACKED_BYTES = 2 * 2**30
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
-_HARMLESS_BYTES = 2**27
-_MOST_EXPANSION = 500  # real models shrink far less, so a bomb shows itself early
-_CHUNK_BYTES = 2**20
-_GZIP = b"\x1f\x8b"
-_XZ = b"\xfd7zXZ\0"
 
 
 def suffix_among(name: str, suffixes: Sequence[str], verb: str) -> str:
@@ -41,31 +33,7 @@ def read_bytes(name: str) -> bytes:
             f"Cannot read {name!r}: {getattr(error, 'strerror', error)}. Give the path of a local "
             "model file."
         ) from None
-    if not data.startswith((_GZIP, _XZ)):
-        return data
-    packed = io.BytesIO(data)
-    try:
-        with gzip.open(packed) if data.startswith(_GZIP) else lzma.open(packed) as stream:
-            while stream.read(_CHUNK_BYTES):  # measure it before keeping any of it
-                check_unpacked_size(name, stream.tell(), packed.tell())
-            stream.seek(0)
-            return stream.read()
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise damaged(name, error) from None
-
-
-def check_unpacked_size(name: str, size: int, packed_size: int) -> None:
-    if size > min(MOST_UNPACKED_BYTES, max(_HARMLESS_BYTES, _MOST_EXPANSION * packed_size)):
-        raise InputError(
-            f"{name} unpacks to more than {MOST_UNPACKED_BYTES / 2**30:g} GiB, or to over "
-            f"{_MOST_EXPANSION} times its size. If you trust it, unpack it yourself and read the "
-            "uncompressed file."
-        )
-
-
-def damaged(name: str, reason: object) -> InputError:
-    """Return the refusal of a binary file, which nobody can mend by hand."""
-    return InputError(f"{name} is damaged or cut off: {reason}. Get a whole copy, or export anew.")
+    return unpacked(name, io.BytesIO(data)).read()
 
 
 def checked_offsets(name: str, part: str, pointer: Integers, total: int) -> Indices:

@@ -1,10 +1,7 @@
 """certmdp's own format: NumPy arrays in a zip file, holding all of an MDP and no pickle."""
 
-import io
 import json
-import lzma
 import zipfile
-import zlib
 from dataclasses import replace
 from fractions import Fraction
 from tokenize import TokenError
@@ -14,13 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmdp.errors import InputError
-from certmdp.formats.files import (
-    check_unpacked_size,
-    checked_indices,
-    checked_offsets,
-    damaged,
-    read_bytes,
-)
+from certmdp.files.unpacking import BAD_ZIP, damaged, opened_zip
+from certmdp.files.writing import atomic_write
+from certmdp.formats.files import checked_indices, checked_offsets, read_bytes
 from certmdp.kernels.arrays import flags, floats, indices, offsets
 from certmdp.model.distributions import check_distributions
 from certmdp.model.labels import Label, LabelIndex
@@ -28,11 +21,11 @@ from certmdp.model.law import MOST_TRANSITIONS, Law
 from certmdp.model.mdp import MDP
 from certmdp.model.space import Space, Start
 from certmdp.model.uncertainty import Uncertainty
-from certmdp.tables import atomic_write
 
 VERSION = 1
 _VERSION_KEY = "certmdp_version"
 _ENDS = ("low", "high", "reward_low", "reward_high")
+_MOST_UNUSED_ACTIONS = 2**20
 _BALLS = ("l1", "kl")
 _TYPES = {
     "header": "u1",
@@ -50,10 +43,7 @@ _TYPES = {
     **dict.fromkeys(_ENDS + _BALLS, "<f8"),
 }
 # What zipfile, NumPy and json raise for bad bytes, and Python for values of the wrong shape.
-DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError),
-    *(SyntaxError, TokenError, ValueError, TypeError, LookupError, ArithmeticError),
-)
+DAMAGE = (*BAD_ZIP, SyntaxError, TokenError, ValueError, TypeError, LookupError, ArithmeticError)
 
 
 def write_npz(mdp: MDP, name: str) -> list[str]:
@@ -111,10 +101,7 @@ def _as_builtin(label: object) -> object:
 
 
 def _arrays(name: str) -> dict[str, NDArray[Any]]:
-    data = read_bytes(name)
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        packed = [member for member in archive.infolist() if member.compress_type]
-        check_unpacked_size(name, sum(member.file_size for member in packed), len(data))
+    with opened_zip(name, read_bytes(name), "If you trust it, zip it uncompressed.") as archive:
         if f"{_VERSION_KEY}.npy" not in archive.namelist():
             raise InputError(
                 f"{name} was not written by write_model. Load its arrays with NumPy, and give them "
@@ -145,6 +132,8 @@ def _model(name: str, arrays: dict[str, NDArray[Any]]) -> MDP:
     header = json.loads(arrays["header"].tobytes())
     states, actions = (_index(kind, header[f"{kind}s"]) for kind in ("state", "action"))
     n_choices, n_outcomes = len(arrays["action"]), len(arrays["successor"])
+    if len(actions) > n_choices + _MOST_UNUSED_ACTIONS:
+        raise ValueError(f"the header declares {len(actions)} actions for {n_choices} choices")
     for key, lengths in {
         "state_ptr": [len(states) + 1],
         "choice_ptr": [n_choices + 1],

@@ -21,6 +21,7 @@ from certmdp.formats.siblings import (
     STATE_REWARDS,
     TRANSITION_REWARDS,
     Sibling,
+    check_finished,
     find_siblings,
     write_with_siblings,
 )
@@ -53,6 +54,7 @@ class _Entries(NamedTuple):
 
 def read_prism(name: str, reward: RewardName, encoding: str) -> MDP:
     lines = Pieces.of_file(name, encoding)
+    check_finished(name)
     kind = _in_comment(lines, r"Transitions \((\w+)\)")
     if kind not in ("", "MDP", "DTMC", "IMDP", "IDTMC"):
         raise unsupported(lines.where(0), kind)

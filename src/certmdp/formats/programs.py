@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Any
 
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.writing import temporary
 from certmdp.formats.explicit import RewardName, choose_reward, unsupported
 from certmdp.formats.umb import Archive
+from certmdp.imports import extra
 from certmdp.model.labels import LabelIndex
 from certmdp.model.mdp import MDP
 
@@ -22,13 +22,7 @@ _OUT_OF_BOUNDS, _OUT_OF_BOUNDS_VARIABLE = "out_of_bounds", "_OutOfBoundsBit"  # 
 def read_program(
     name: str, reward: RewardName, constants: str | Mapping[str, object] | None
 ) -> MDP:
-    try:
-        storm = import_module("stormpy")
-    except ImportError:
-        raise InputError(
-            f'Reading {name} needs stormpy. Install it with pip install ".[storm]", or export the '
-            "model as DRN or UMB."
-        ) from None
+    storm = extra("stormpy", "storm", f"Reading {name}")
     is_jani = name.lower().endswith(".jani")
     with _errors_as_refusals(storm, name):
         program = storm.parse_jani_model(name)[0] if is_jani else storm.parse_prism_program(name)
@@ -105,8 +99,7 @@ def _as_umb(storm: Any, model: Any) -> bytes:
     """Storm offers its arrays in no quicker way."""
     options = storm.io.UmbExportOptions()
     options.compression = storm.io.CompressionMode.NO_COMPRESSION
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.umb")
+    with temporary(gettempdir(), ".umb") as path:
         storm.io.export_to_umb(model, str(path), options=options)
         return path.read_bytes()
 

@@ -5,13 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from certmdp.errors import InputError
-from certmdp.formats.drn import read_drn
 from certmdp.formats.explicit import RewardName, choose_reward
 from certmdp.formats.files import TABLE_SUFFIXES, suffix_among
-from certmdp.formats.npz import read_npz
-from certmdp.formats.prism import read_prism
-from certmdp.formats.programs import read_program
-from certmdp.formats.umb import read_umb
 from certmdp.model.labels import Label, several
 from certmdp.model.mdp import MDP
 
@@ -44,15 +39,25 @@ def read_model(
     if suffix in _TABLES:
         mdp = MDP.from_table(name, terminal=terminal, start=start, encoding=encoding)
         return _with_sole_reward(mdp, reward, name)
-    if suffix in _LANGUAGES:
+    if suffix in _LANGUAGES:  # each format is imported only when it is met
+        from certmdp.formats.programs import read_program
+
         mdp = read_program(name, reward, constants)
     elif suffix == ".npz":
+        from certmdp.formats.npz import read_npz
+
         mdp = _with_sole_reward(read_npz(name), reward, name)
     elif suffix in (".umb", ".umb.gz"):
+        from certmdp.formats.umb import read_umb
+
         mdp = read_umb(name, reward)
     elif suffix == ".tra":
+        from certmdp.formats.prism import read_prism
+
         mdp = read_prism(name, reward, encoding)
     else:
+        from certmdp.formats.drn import read_drn
+
         mdp = read_drn(name, reward, encoding)
     if ends := several(terminal):
         mdp = mdp.ending_at(ends)

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.writing import replacing
 from certmdp.formats.text import write_lines
-from certmdp.tables import atomic_write
 
 LABELS, STATE_REWARDS, TRANSITION_REWARDS = ".lab", ".srew", ".trew"
 _KINDS = {  # by what follows the stem; the group tells reward structures apart
@@ -57,7 +56,7 @@ def write_with_siblings(name: str, parts: Mapping[str, tuple[list[str], pl.Serie
     for file, _, tag in old:
         # Structures count up from 1, so model2024.srew is likely somebody else's.
         is_stray = tag.isdigit() and tag != "1" and str(int(tag) - 1) not in tags
-        if is_stray or not path.exists():
+        if is_stray or not (path.exists() or _marker(name).exists()):
             raise InputError(
                 f"Cannot write {name!r}: {file.name} would be taken for part of it, but may belong "
                 "to another model. Move that file, or choose another name."
@@ -67,10 +66,20 @@ def write_with_siblings(name: str, parts: Mapping[str, tuple[list[str], pl.Serie
     # Keeping a sibling's letter case stops the new file from being deleted as the old one.
     targets |= {kind: file for file, kind, tag in old if not tag and file.suffix.lower() == kind}
     stale = {sibling.path for sibling in old} - {targets[kind] for kind in parts}
-    with ExitStack() as renames:  # nothing takes its place until everything is written
+    with replacing(tuple(sorted(stale)), _marker(name)) as files:
         for kind, (head, body) in parts.items():
-            stream = renames.enter_context(atomic_write(targets[kind]))
-            write_lines(stream, head, body)
-            stream.flush()
-        for file in sorted(stale):
-            file.unlink()
+            with files.open(targets[kind]) as stream:
+                write_lines(stream, head, body)
+
+
+def check_finished(name: str) -> None:
+    """Refuse files of which some may be from before a write, and some from after."""
+    if (marker := _marker(name)).exists():
+        raise InputError(
+            f"{name} and its siblings may be of two models, as writing them was cut off. Write "
+            f"the model again, or remove {marker.name} if you know that they belong together."
+        )
+
+
+def _marker(name: str) -> Path:
+    return Path(f"{name}.unfinished")

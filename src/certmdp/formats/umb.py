@@ -13,6 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from certmdp.errors import InputError
+from certmdp.files.unpacking import damaged
+from certmdp.files.writing import atomic_write
 from certmdp.formats.explicit import (
     INITIAL,
     Explicit,
@@ -22,13 +24,12 @@ from certmdp.formats.explicit import (
     unsupported,
 )
 from certmdp.formats.export import Limits, exported
-from certmdp.formats.files import checked_indices, checked_offsets, damaged, read_bytes
+from certmdp.formats.files import checked_indices, checked_offsets, read_bytes
 from certmdp.formats.numbers import Numbers, rounded
 from certmdp.kernels.arrays import Indices, Integers, offsets
 from certmdp.model.distributions import check_rewards
 from certmdp.model.law import MOST_TRANSITIONS
 from certmdp.model.mdp import MDP
-from certmdp.tables import atomic_write
 
 Value = TypeVar("Value")
 

@@ -4,23 +4,25 @@ import os
 import warnings
 
 from certmdp.errors import InputError
-from certmdp.formats.drn import write_drn
 from certmdp.formats.files import TABLE_SUFFIXES, suffix_among
-from certmdp.formats.npz import write_npz
-from certmdp.formats.prism import write_prism
-from certmdp.formats.tabular import write_tabular
-from certmdp.formats.umb import write_umb
+from certmdp.imports import load
 from certmdp.model.mdp import MDP
 
-_WRITERS = {
-    ".drn": write_drn,
-    ".drn.gz": write_drn,
-    ".tra": write_prism,
-    ".umb": write_umb,
-    ".umb.gz": write_umb,
-    ".npz": write_npz,
-    **dict.fromkeys(TABLE_SUFFIXES, write_tabular),
+# Each module has a function `write_` and its name, and is imported only when it is needed.
+_MODULES = {
+    ".drn": "drn",
+    ".drn.gz": "drn",
+    ".tra": "prism",
+    ".umb": "umb",
+    ".umb.gz": "umb",
+    ".npz": "npz",
+    **dict.fromkeys(TABLE_SUFFIXES, "tabular"),
 }
+
+
+def model_suffix(name: str) -> str:
+    """Return the suffix that chooses the format, or refuse one that is not written."""
+    return suffix_among(name, list(_MODULES), "write")
 
 
 def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
@@ -31,10 +33,11 @@ def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
     if not isinstance(mdp, MDP):
         raise InputError(f"Cannot write a {type(mdp).__name__}. Give an MDP, and then the path.")
     name = os.fspath(path)
-    suffix, sets = suffix_among(name, list(_WRITERS), "write"), mdp.law.uncertainty
+    suffix, sets = model_suffix(name), mdp.law.uncertainty
     if sets and sets.ball and suffix != ".npz":
         raise InputError(f"Cannot write {name!r}: it cannot hold {sets}. Write a .npz file.")
-    if lost := _WRITERS[suffix](mdp, name):
+    module = _MODULES[suffix]
+    if lost := getattr(load(f"certmdp.formats.{module}"), f"write_{module}")(mdp, name):
         warnings.warn(
             f"{name} does not keep {'; '.join(lost)}. Write a .npz file to keep everything.",
             UserWarning,

@@ -1,5 +1,7 @@
 """Labels of states and actions, and how they match across sources."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -9,10 +11,10 @@ from typing import Any, Self
 from unicodedata import normalize
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from certmdp.errors import InputError, did_you_mean
+from certmdp.imports import pl
 from certmdp.kernels.arrays import Integers
 
 Label = Any  # anything hashable; `Hashable` would make every use of a label need a cast
@@ -100,8 +102,9 @@ class LabelIndex:
     def column(self, name: str, positions: Integers | None = None) -> pl.Series:
         """Return labels as a column: of their own type if they share a simple one, else as text."""
         if isinstance(self.labels, range):
-            labels = pl.Series(name, np.arange(len(self)))
-        elif set(map(type, self.labels)) in ({str}, {int}, {float}, {bool}):
+            numbers = np.arange(len(self)) if positions is None else positions
+            return pl.Series(name, numbers, pl.Int64)
+        if set(map(type, self.labels)) in ({str}, {int}, {float}, {bool}):
             labels = pl.Series(name, self.labels)
         else:
             labels = pl.Series(name, list(map(label_text, self.labels)), dtype=pl.String)

@@ -1,15 +1,17 @@
 """The Markov decision process."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 
 from certmdp.errors import InputError
+from certmdp.imports import pl
 from certmdp.kernels.arrays import Flags, Indices, Integers, flags, indices, owners
 from certmdp.kernels.graph import Edges
 from certmdp.kernels.rows import PointRows
@@ -21,10 +23,11 @@ from certmdp.model.sources.csr import read_csr
 from certmdp.model.sources.environment import read_environment
 from certmdp.model.sources.function import MOST_EXPLORED, Actions, Outcomes, Terminal, explore
 from certmdp.model.sources.matrices import read_matrices
-from certmdp.model.sources.table import read_model_table
 from certmdp.model.space import Space, Start
 from certmdp.model.uncertainty import Uncertainty
-from certmdp.tables import TableSource
+
+if TYPE_CHECKING:
+    from certmdp.tables import TableSource
 
 _ANY_SUCCESSOR: Any = object()  # None may be a state's label
 
@@ -67,6 +70,8 @@ class MDP:
         `start_probability` gives the start. A row that holds only a state declares it terminal.
         `probability_low, probability_high` and `reward_low, reward_high` give intervals.
         """
+        from certmdp.model.sources.table import read_model_table
+
         space, law, declared_start = read_model_table(table, several(terminal), encoding)
         return cls(space, law, space.read_start(declared_start if start is None else start))
 

@@ -1,5 +1,7 @@
 """Policies, as read-only mappings over the non-terminal states."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,10 +10,11 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
-import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.imports import pl
 from certmdp.kernels.arrays import Floats, Indices, Integers, indices
+from certmdp.model.display import Displayed
 from certmdp.model.labels import MISSING, Label
 from certmdp.model.space import Space
 
@@ -19,13 +22,22 @@ _MOST_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _StateMapping(Mapping[Label, Any]):
+class _StateMapping(Mapping[Label, Any], Displayed):
     space: Space
 
     @abstractmethod
     def _decision(self, state: int) -> Any: ...
 
-    def at(self, step: int) -> "AnyPolicy":
+    @abstractmethod
+    def decisions(self) -> pl.DataFrame: ...
+
+    def table(self) -> pl.DataFrame:
+        """Return `state, action`, with `probability` if it is randomised. It reads back."""
+        rows = self.decisions()
+        states = self.space.states.column("state", rows["position"].to_numpy())
+        return rows.select(states, pl.exclude("position"))
+
+    def at(self, step: int) -> AnyPolicy:
         """Return the policy for this step, counted from 0."""
         return cast(AnyPolicy, self)
 

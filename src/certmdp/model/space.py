@@ -1,5 +1,7 @@
 """The states of a model, and the actions that each of them has."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +9,10 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from certmdp.errors import InputError, did_you_mean
+from certmdp.imports import pl
 from certmdp.kernels.arrays import (
     Flags,
     Floats,

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.formats.files import check_unpacked_size
+from certmdp.files.unpacking import opened_zip
+from certmdp.files.writing import atomic_write
 from certmdp.formats.npz import DAMAGE
 from certmdp.online.simulators import Arrays
-from certmdp.tables import atomic_write
 
 VERSION = 1
 _HEADER = "certmdp_checkpoint"
@@ -58,8 +57,7 @@ def reading_checkpoint(path: File, identity: Identity) -> Iterator[Mapping[str, 
 
 
 def _arrays(name: str, data: bytes) -> dict[str, np.ndarray]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_unpacked_size(name, sum(member.file_size for member in archive.filelist), len(data))
+    with opened_zip(name, data, "Resume from a file that train wrote.") as archive:
         return {
             member.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(member)))
             for member in archive.namelist()

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from certmdp.errors import InputError
+from certmdp.imports import extra
 from certmdp.kernels import interaction
 from certmdp.model.mdp import MDP, known_model
 from certmdp.online.simulators import model_world
 
-try:
-    import gymnasium
-except ImportError:
-    raise InputError('to_gymnasium needs Gymnasium. Run pip install ".[gymnasium]".') from None
+extra("gymnasium", "gymnasium", "to_gymnasium")
+import gymnasium  # noqa: E402 (the line above says how to install it)
 
 Info = dict[str, Any]
 

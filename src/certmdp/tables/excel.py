@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import re
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -7,12 +8,17 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.unpacking import BAD_ZIP, check_unpacked_size, opened_zip
+from certmdp.imports import extra
 from certmdp.tables.column import ROW
 from certmdp.tables.headers import HEADER_SEARCH_ROWS, Wanted, without_repeated_headers
 from certmdp.tables.table import Table
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
+
+_FILLED_CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]{1,3})([0-9]{1,10})"[^>]*(?<!/)>')
+_BYTES_PER_CELL = 32
 
 
 @dataclass(frozen=True)
@@ -26,14 +32,10 @@ class _Sheet:
 
 def read_workbook(data: bytes, wanted: Wanted, what: str) -> Table:
     """Read the wanted columns, as text, from the sheet that has them."""
+    fastexcel = extra("fastexcel", "excel", f"Reading the workbook {wanted.name}")
     try:
-        import fastexcel
-    except ImportError:
-        raise InputError(
-            f'{wanted.name}: reading Excel files needs an extra. Run pip install ".[excel]", or'
-            " save the sheet as CSV."
-        ) from None
-    try:
+        if data.startswith(b"PK"):
+            _check_size(data, wanted.name)
         book = fastexcel.read_excel(data)
         sheet = _choose([_load(book, name, wanted) for name in book.sheet_names], wanted, what)
         positions = wanted.positions(sheet.header, sheet.header_row)
@@ -41,7 +43,7 @@ def read_workbook(data: bytes, wanted: Wanted, what: str) -> Table:
         doubles = pl.DataFrame(
             book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float")
         )
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, *BAD_ZIP) as error:
         raise InputError(
             f"{wanted.name} cannot be read as an Excel workbook. Save it again as .xlsx or CSV,"
             " without a password, or unpack it if it is a zip archive."
@@ -55,6 +57,23 @@ def read_workbook(data: bytes, wanted: Wanted, what: str) -> Table:
     cells = cells.filter(filled, pl.col(ROW) > sheet.header_row)
     cells = without_repeated_headers(cells, sheet.header, wanted.name)
     return Table(wanted.name, cells, sheet.header, positions)
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """The reader allots memory to the whole rectangle that a sheet's filled cells span."""
+    with opened_zip(name, data, "If you trust it, save the sheet as CSV.") as archive:
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                found = _FILLED_CELL.findall(stream.read(member.file_size))
+            if found:
+                letters = max({cell[0] for cell in found}, key=lambda each: (len(each), each))
+                height = max(int(row) for _, row in found)
+                width = sum(26**at * (code - 64) for at, code in enumerate(reversed(letters)))
+                remedy = (
+                    f"A sheet reaches to column {letters.decode()} and row {height}. Clear any "
+                    "stray cells, or save the table as CSV."
+                )
+                check_unpacked_size(name, width * height * _BYTES_PER_CELL, len(data), remedy)
 
 
 def _load(book: "ExcelReader", name: str, wanted: Wanted) -> _Sheet:

@@ -7,18 +7,27 @@ import numpy as np
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.unpacking import check_unpacked_size
 from certmdp.tables.column import ROW, is_text
 from certmdp.tables.headers import Wanted
 from certmdp.tables.table import Table
 
+_BYTES_PER_CELL = 8
+_SPLIT = "If you trust it, save it as CSV, or split a log into several files."
 
-def read_polars(frame: pl.LazyFrame, wanted: Wanted, size: int | None = None) -> Iterator[Table]:
+
+def read_polars(
+    frame: pl.LazyFrame, wanted: Wanted, size: int | None, file_bytes: int | None = None
+) -> Iterator[Table]:
     """Read the wanted columns, `size` rows at a time, and compute no others."""
     try:
         header = frame.collect_schema().names()
         positions = wanted.positions(header)
         cells = frame.select(pl.nth(at).alias(str(at)) for at in set(positions.values()))
-        height = frame.select(pl.len()).collect().item() if size else 0
+        height = frame.select(pl.len()).collect().item() if size or file_bytes else 0
+        if file_bytes:
+            cell_bytes = height * len(positions) * _BYTES_PER_CELL
+            check_unpacked_size(wanted.name, cell_bytes, file_bytes, _SPLIT)
         if size is None or height <= size:
             yield _as_table(cells.collect().get_columns(), header, positions, wanted)
             return

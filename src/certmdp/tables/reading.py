@@ -1,29 +1,25 @@
 """Choosing how to read a source."""
 
-import gzip
 import io
 import os
 import sys
-import zlib
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, Protocol, TypeAlias, cast
+from typing import IO, Any, Protocol, TypeAlias
 
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.unpacking import unpacked
 from certmdp.tables.delimited import read_delimited
 from certmdp.tables.excel import read_workbook
 from certmdp.tables.frames import read_pandas, read_polars
 from certmdp.tables.headers import Wanted
 from certmdp.tables.table import Table
 
-MOST_UNPACKED_BYTES = 8 * 2**30
-UNMEASURED_BYTES = 2**26  # past this size a gzip is measured first, and so unpacked twice
 BATCH_CHARACTERS = 2**24
 BATCH_ROWS = 2**20
 _SIGNATURE_BYTES = 2**16
-_GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -96,37 +92,16 @@ def _read_file(wanted: Wanted, what: str, encoding: str, whole: bool) -> Iterato
         stream: IO[bytes] = file
         if not file.seekable():  # a pipe cannot be read again
             stream, whole = io.BytesIO(file.read()), True
-        if _signature(stream).startswith(_GZIP):
-            stream = _unpacked(stream, wanted.name)
-        signature = _signature(stream)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        stream = unpacked(wanted.name, stream)
+        signature = stream.read(_SIGNATURE_BYTES)
+        stream.seek(0)
         if signature.startswith(_PARQUET) and b"\0" in signature:  # text may start that way too
             data = path.absolute() if stream is file else io.BytesIO(stream.read())
             frame = pl.scan_parquet(data, glob=False)
-            yield from read_polars(frame, wanted, None if whole else BATCH_ROWS)
+            yield from read_polars(frame, wanted, None if whole else BATCH_ROWS, size)
         elif signature.startswith(_EXCEL):
             yield read_workbook(stream.read(), wanted, what)
         else:
             yield from read_delimited(stream, wanted, encoding, None if whole else BATCH_CHARACTERS)
-
-
-def _signature(stream: IO[bytes]) -> bytes:
-    signature = stream.read(_SIGNATURE_BYTES)
-    stream.seek(0)
-    return signature
-
-
-def _unpacked(packed: IO[bytes], name: str) -> IO[bytes]:
-    try:
-        stream = gzip.GzipFile(fileobj=packed)
-        data = stream.read(UNMEASURED_BYTES)
-        if stream.seek(MOST_UNPACKED_BYTES + 1) > MOST_UNPACKED_BYTES:  # seeking keeps nothing
-            raise InputError(
-                f"{name} unpacks to more than {MOST_UNPACKED_BYTES / 2**30:g} GiB. Unpack it"
-                " yourself, or save the table as Parquet."
-            )
-        if stream.tell() == len(data):
-            return io.BytesIO(data)
-        stream.seek(0)
-        return cast(IO[bytes], stream)
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"{name} is a damaged or cut-off gzip file. Get a whole copy.") from None

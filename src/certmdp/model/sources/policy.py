@@ -1,7 +1,9 @@
 """A policy for a given space, from a mapping, an array or a table."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
 import numpy as np
 
@@ -11,9 +13,12 @@ from certmdp.model.distributions import Namer, check_distributions, real_numbers
 from certmdp.model.labels import MISSING, Label
 from certmdp.model.policy import AnyPolicy, Policy, RandomisedPolicy, StagedPolicy, Switches
 from certmdp.model.space import Space
-from certmdp.tables import Table, TableSource, read_table
 
-PolicySource = Mapping[Label, object] | Sequence[object] | np.ndarray | TableSource
+if TYPE_CHECKING:
+    from certmdp.tables import Table, TableSource
+
+# A union of types, rather than one string, so that `PolicySource | None` can be evaluated.
+PolicySource: TypeAlias = Union[Mapping[Label, object], Sequence[object], np.ndarray, "TableSource"]
 
 
 class _Entries(NamedTuple):
@@ -38,13 +43,7 @@ def read_policy(
         source = _by_position(space, source)
     if isinstance(source, Mapping):
         return _policy(space, _mapping_entries(space, source), "The policy", inert)
-    table = read_table(
-        source,  # type: ignore[arg-type]
-        ["state", "action"],
-        ["probability", "step"],
-        what="policy",
-        encoding=encoding,
-    )
+    table = _read(source, encoding)
     # A saved table lists the terminal states too, with no action.
     acts = table.labels("action", allow_empty=True).is_not_null().to_numpy()
     step = table.numbers("step") if "step" in table else np.zeros(len(table))
@@ -74,9 +73,16 @@ def named_pairs(source: PolicySource, encoding: str = "utf-8") -> list[tuple[Lab
         return []
     if isinstance(source, Mapping):
         return [(state, action) for state, action, _ in _flattened(source)]
-    table = read_table(source, ["state", "action"], what="policy", encoding=encoding)  # type: ignore[arg-type]
+    table = _read(source, encoding)
     pairs = zip(table.labels("state"), table.labels("action", allow_empty=True), strict=True)
     return [(state, action) for state, action in pairs if action is not None]
+
+
+def _read(source: Any, encoding: str) -> Table:
+    from certmdp.tables import read_table
+
+    optional = ["probability", "step"]
+    return read_table(source, ["state", "action"], optional, what="policy", encoding=encoding)
 
 
 def _table_entries(space: Space, table: Table, rows: Integers) -> _Entries:
