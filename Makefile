@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test test-oldest test-install benchmark
 
 demo: .venv/has-core
 	$(BIN)/certmdp learn examples/maintenance_log.csv --episode pump --time week \
@@ -14,6 +14,21 @@ test: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -n auto --maxprocesses 4
+
+# The next two are too slow for every change. Run them before a release.
+# This one tests the least version of each dependency that pyproject.toml allows.
+test-oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
+		--editable ".[cluster,excel,gymnasium,plot,storm]"
+	$(BIN)/uv pip freeze --quiet --python .venv-oldest --exclude-editable > .venv-oldest/pins
+	$(BIN)/uv pip install --quiet --python .venv-oldest --constraints .venv-oldest/pins \
+		--editable ".[dev]"
+	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest $(TESTS)
+
+test-install:
+	PYTHON=$(PYTHON) .ci/install
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks.speed

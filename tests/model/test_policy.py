@@ -46,3 +46,39 @@ def test_a_policy_has_no_entry_for_a_terminal_state():
 def test_a_bad_policy_is_refused(policy, message):
     with pytest.raises(cm.InputError, match=message):
         cm.evaluate(MDP, policy, HALF)
+
+
+ODD_LABELS = {
+    "text": ["=1+1", "01", "NA", "-a"],
+    "numbers": [3, -1, 0.5, 10**20],
+    "floats": [1e-5, 1e20, 0.1 + 0.2, 2.0],
+    "huge": [1, 2, 3, 10**40],
+    "tuples": [(0, "a"), (0, "b,c"), (1, "é"), (-1, None)],
+    "flags": [True, False, None, "x"],
+}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet"])
+@pytest.mark.parametrize("labels", ODD_LABELS.values(), ids=ODD_LABELS)
+def test_saved_policies_load_back(tmp_path, labels, suffix):
+    # The first action moves on, which pays off only while there are steps left.
+    P, R = np.eye(4)[[[1, 0], [2, 1], [3, 2], [3, 3]]], [[0, 1], [0, 2], [0, 5], [0, 0]]
+    path = tmp_path / f"policy{suffix}"
+    mdp = cm.MDP.from_arrays(P, R, states=labels, actions=labels[:2], terminal=labels[3:])
+    discounted, mixed = cm.Discounted(0.9), dict(zip(labels, (1 / 3, 2 / 3), strict=False))
+    staged = cm.solve(mdp, cm.Horizon(5))
+    assert len(staged.policy.switches.step)
+    for solution in (
+        staged,
+        cm.solve(mdp, discounted),
+        cm.evaluate(mdp, dict.fromkeys(labels[:3], mixed), discounted),
+    ):
+        saved = solution.policy
+        for table in (solution.policy_table(), saved.table()):
+            write_table(table, path)
+            for source in (path, table):
+                loaded = cm.evaluate(mdp, source, solution.objective).policy
+                assert all(dict(loaded.at(step)) == dict(saved.at(step)) for step in range(5))
+        if solution is not staged:
+            logs = [cm.simulate(mdp, policy, steps=20).trajectory for policy in (path, saved)]
+            assert logs[0].equals(logs[1])

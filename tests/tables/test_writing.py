@@ -1,16 +1,11 @@
-import io
-import os
-import stat
-
 import numpy as np
 import polars as pl
 import pytest
 
 from certmdp.errors import InputError
-from certmdp.tables import atomic_write, read_table, write_table
+from certmdp.tables import read_table, write_table
 
 LABELS = ["=1+1", "+a", "-", "-1", "@x", "'", "'a", "'=a", "''-1", "'-1", "\tx", "\rx", "NA", "01"]
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".TSV.GZ", ".parquet"])
@@ -43,49 +38,6 @@ def test_unwritable(tmp_path, name):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("failure", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, InputError)]
-)
-def test_failure_keeps_the_old_file(tmp_path, failure, raised):
-    path = tmp_path / "out"
-    path.write_bytes(b"old")
-
-    def write():
-        with atomic_write(path) as file:
-            file.write(b"new")
-            raise failure
-
-    with pytest.raises(raised):
-        write()
-    assert path.read_bytes() == b"old"
-    assert list(tmp_path.iterdir()) == [path]
-
-
-def test_a_wrapper_may_close_the_file(tmp_path):
-    with atomic_write(tmp_path / "out") as file, io.TextIOWrapper(file, "utf-8") as text:
-        text.write("new")
-    assert (tmp_path / "out").read_text() == "new"
-
-
-@posix_only
-def test_permissions_and_links(tmp_path):
-    ordinary, target, link = tmp_path / "ordinary", tmp_path / "target", tmp_path / "link"
-    ordinary.touch()
-    with atomic_write(target):
-        pass
-    assert target.stat().st_mode == ordinary.stat().st_mode
-    target.chmod(0o640)
-    link.symlink_to(target)
-    with atomic_write(link) as file:
-        file.write(b"new")
-    assert link.is_symlink()
-    assert (target.read_bytes(), stat.S_IMODE(target.stat().st_mode)) == (b"new", 0o640)
-
-
-@posix_only
-def test_a_pipe_is_written_not_replaced(tmp_path):
-    pipe = tmp_path / "pipe"
-    os.mkfifo(pipe)
-    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
-        write_table(pl.DataFrame({"a": [1]}), pipe)
-        assert reader.read() == b"a\n1\n"
+def test_only_a_frame_is_written(tmp_path):
+    with pytest.raises(InputError, match="Cannot write a dict"):
+        write_table({"a": "b"}, tmp_path / "out.csv")

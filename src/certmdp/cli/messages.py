@@ -27,7 +27,9 @@ class _ProgressLines(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         elapsed = time.monotonic() - self._began
-        if elapsed >= self._next:
+        if record.levelno > logging.INFO:
+            say(record.getMessage())
+        elif elapsed >= self._next:
             self._next = 1.2 * elapsed
             say(f"[{elapsed:.0f} s] {record.getMessage()}")
 

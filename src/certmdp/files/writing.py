@@ -117,7 +117,7 @@ def _is_stream(path: File) -> bool:
 
 def _target(path: File) -> Path:
     target = Path(os.path.realpath(path))
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
     if target.exists() and not os.access(target, os.W_OK):  # a rename would ignore the protection
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))

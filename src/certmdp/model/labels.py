@@ -68,6 +68,11 @@ class LabelIndex:
                 )
             if position != MISSING and not _split_differently(label, self.labels[position]):
                 return position
+        if isinstance(label, str):  # programs spell floats in many ways: 1e-05, 1e-5, 0.00001
+            with suppress(KeyError, ValueError):
+                position = self._by_value[float(label)]
+                if isinstance(self.labels[position], float):
+                    return position
         return MISSING
 
     def require(self, label: object, where: str) -> int:
@@ -104,7 +109,9 @@ class LabelIndex:
         if isinstance(self.labels, range):
             numbers = np.arange(len(self)) if positions is None else positions
             return pl.Series(name, numbers, pl.Int64)
-        if set(map(type, self.labels)) in ({str}, {int}, {float}, {bool}):
+        types = set(map(type, self.labels))
+        is_integer = types == {int} and max(map(abs, self.labels)) < 2**63
+        if is_integer or types in ({str}, {float}, {bool}):
             labels = pl.Series(name, self.labels)
         else:
             labels = pl.Series(name, list(map(label_text, self.labels)), dtype=pl.String)
@@ -194,6 +201,8 @@ def _spellings(label: object) -> tuple[str, ...]:
     # One empty cell makes pandas turn a column of whole numbers into floats.
     if isinstance(label, float) and label.is_integer():
         plain = str(int(label))
+    elif text in ("true", "false", "TRUE", "FALSE"):  # as Polars and spreadsheets write flags
+        plain = text.capitalize()
     elif isinstance(label, tuple):
         plain = f"({', '.join(map(_matching_text, label))})"
     if plain.startswith("(") and plain.endswith(")"):

@@ -22,6 +22,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _DECORATIONS = [
     ("[\u2212\u2013]", "-"),
     (r"^\(([^+-]+)\)$", "-${1}"),  # an accountant's negative
+    (r"^([0-9][^+-]*)-$", "-${1}"),  # as ledgers export it
     (r"^([+-]?)\s*[$€£¥]\s*|\s*[$€£¥]$", "${1}"),
     (r"\s*/\s*", "/"),
     (r"\s*%$", "e-2"),  # exact, where dividing by 100 would round twice
@@ -31,7 +32,7 @@ _DECORATIONS = [
 def _undecorated(text: pl.Series) -> pl.Series:
     """Rewrite all but the points and commas of a number in the plain form."""
     text = trimmed(text)
-    if not text.str.contains(r"[^0-9.,eE+-]").any():
+    if not text.str.contains(r"[^0-9.,eE+-]|-$").any():
         return text
     for pattern, replacement in _DECORATIONS:
         text = text.str.replace_all(pattern, replacement)

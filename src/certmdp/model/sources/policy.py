@@ -94,6 +94,11 @@ def _table_entries(space: Space, table: Table, rows: Integers) -> _Entries:
     weight = np.ones(len(rows))
     if "probability" in table:
         weight = table.numbers("probability", allow_empty=True)[rows]
+        if (empty := np.isnan(weight)).any():
+            raise InputError(
+                f"{table.where(rows[empty.argmax()])}, column 'probability': the cell is empty. "
+                "Fill it in, or remove the row."
+            )
     return _Entries(
         state,
         space.actions.find_all(actions),

@@ -83,9 +83,12 @@ def read_model_table(
             .selected(kept)
             .without_points()
         )
+    choice = space.find_choices(state[kept], action[kept])
+    if sets is None:
+        _refuse_split_pair(table, kept, space, choice, probability.nominal[kept])
     law = law_of_outcomes(
         space,
-        space.find_choices(state[kept], action[kept]),
+        choice,
         successor[kept],
         probability.nominal[kept],
         reward.nominal[kept],
@@ -98,6 +101,30 @@ def read_model_table(
         typed = {key: value for name in names for key, value in table.typed_numbers(name).items()}
         law = replace(law, typed=typed)
     return space, law, _start(table, states, state) if START in table else None
+
+
+def _refuse_split_pair(
+    table: Table, rows: Integers, space: Space, choice: Integers, probability: Floats
+) -> None:
+    """A mistyped state or action splits one distribution in two. Name both parts."""
+    sums = np.bincount(choice, probability)
+    short = np.flatnonzero(sums < 1 - 2 * SUM_TOLERANCE)
+    if not len(short):
+        return
+    one = short[np.argmin(np.bincount(choice)[short])]  # the typo is in the fewest rows
+    state, action = space.state, space.action
+    is_related = (state[short] == state[one]) != (action[short] == action[one])
+    for other in short[is_related & (abs(sums[short] + sums[one] - 1) <= SUM_TOLERANCE)][:100]:
+        index, code = (
+            (space.actions, action) if state[other] == state[one] else (space.states, state)
+        )
+        if hint := did_you_mean(index[code[one]], [index[code[other]]]):
+            here, there = (table.where(rows[np.argmax(choice == each)]) for each in (one, other))
+            raise InputError(
+                f"{here}: {space.describe(one)}: the probabilities sum to {sums[one]:.9g}, and "
+                f"those of {space.describe(other)} make up the rest ({there}).{hint} Spell the "
+                "two alike, or make each sum to 1."
+            )
 
 
 def _read(source: TableSource, encoding: str) -> Table:
