@@ -7,44 +7,39 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from certmdp.cli.messages import TOO_WIDE, say
 from certmdp.cli.options import Files
-from certmdp.errors import InputError
+from certmdp.report.kinds import is_learned
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from certmdp.model.display import Reported
     from certmdp.model.solution import Solution
 
 Result = TypeVar("Result")
 
 
-def check_destination(destination: str | None, *inputs: str | None) -> None:
-    """Refuse, before any long work, a file that cannot be written or that is being read."""
-    if destination is None:
-        return
-    path = Path(destination)
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"Cannot write {destination!r}. Name a file in a folder that exists.")
-    sources = [Path(name) for name in inputs if name is not None]
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
-        raise InputError(f"Writing {destination!r} would overwrite an input. Name another file.")
-
-
-def deliver(solution: "Solution", files: Files) -> int:
+def deliver(solution: "Solution", files: Files, source: str) -> int:
     """Write and print a result, and return the exit code."""
-    from certmdp.offline.learned import Learned
     from certmdp.report.record import solution_record
     from certmdp.report.terminal import print_solution
     from certmdp.tables import write_table
 
-    if isinstance(solution, Learned):
+    if is_learned(solution):
         # A terminal shows the failed checks beside the bounds; a pipe would hide them.
         hidden = solution.warnings if files.json or not sys.stdout.isatty() else ()
         for warning in (*solution.notes, *hidden):
             say(f"warning: {warning}")
     if files.out is not None:
         write_table(solution.policy_table(), files.out)
+    write_report(solution, files.report, source)
     show(solution, print_solution, solution_record, files.json)
     return 0 if solution.converged else TOO_WIDE
+
+
+def write_report(result: "Reported", path: str | None, *sources: str) -> None:
+    """Write the page, if one was asked for, under the names of the files that it is about."""
+    if path is not None:
+        result.report(path, title=" and ".join(Path(source).name for source in sources))
 
 
 def show(

@@ -1,19 +1,25 @@
 """A policy with its bounds."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from certmdp.imports import pl
 from certmdp.kernels.arrays import Floats, floats
+from certmdp.model.display import Reported
 from certmdp.model.fractions import as_double, as_doubles, as_text
 from certmdp.model.labels import Label
 from certmdp.model.mdp import MDP
 from certmdp.model.objectives import Objective
 from certmdp.model.policy import AnyPolicy, StagedPolicy
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Bounds(NamedTuple):
@@ -23,13 +29,13 @@ class Bounds(NamedTuple):
     value: float
     upper: float
 
-    def in_doubles(self) -> "Bounds":
+    def in_doubles(self) -> Bounds:
         """Return the bounds with any fractions rounded outward."""
         return Bounds(*map(as_double, self, (-1.0, 0.0, 1.0)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution:
+class Solution(Reported):
     """The value of `policy` lies in `[lower, upper]`, and if `optimised` so does the optimal one.
 
     `lower`, `value` and `upper` follow the order of `states`; `start` gives them for the start
@@ -126,6 +132,27 @@ class Solution:
         if self.is_exact:
             columns["exact"] = np.array([as_text(each) for each in self.value.tolist()])
         return columns
+
+    def plot(
+        self,
+        kind: Literal["values", "policy", "practice", "history"] | None = None,
+        *,
+        ax: Axes | None = None,
+        shape: tuple[int, int] | None = None,
+        actions: Sequence[str] | None = None,
+        step: int = 0,
+    ) -> Axes:
+        """Draw on Matplotlib axes, by default new ones, and return them.
+
+        "values" draws each state's bounds. "policy" draws the actions of `step` on a grid: states
+        are `(row, column)`, or fill `shape` row by row, and `actions` renames the actions in their
+        order, say to arrows. "practice" sets what was learned beside current practice, and
+        "history" shows how `certify` narrowed its bounds. The default is "policy" if any of its
+        keywords is given, "history" for `certify`, and else "values".
+        """
+        from certmdp.report.plots import plot_solution
+
+        return plot_solution(self, kind, ax, shape, actions, step)
 
     def __repr__(self) -> str:
         lower, _, upper = self.start.in_doubles()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from certmdp.kernels.arrays import Flags, Floats, Integers, offsets
+from certmdp.model.display import Displayed
 from certmdp.model.distributions import normalised
 from certmdp.model.graph import NO_COMPONENT, EndComponents
 from certmdp.model.labels import Label, LabelIndex
@@ -55,7 +56,7 @@ def inspect(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Structure:
+class Structure(Displayed):
     """Facts about the actions in play: the policy's, or else all. Each is found on first use.
 
     A terminal state loops on itself. If an outcome in play ends the episode, it leads to one more

@@ -12,6 +12,7 @@ from itertools import count
 from math import ceil
 
 import numpy as np
+import polars as pl
 
 from certmdp.errors import ConvergenceWarning, InputError
 from certmdp.model.distributions import real_number
@@ -32,9 +33,15 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Certified(Learned):
-    """A `Learned` that took so many `steps`. `converged` says whether the width was reached."""
+    """A `Learned` that took so many `steps`. `converged` says whether the width was reached.
+
+    `history` has the `steps`, and the `lower` and `upper` bound at the start, after each round.
+    `baseline_is_random` says that none was declared, so that `practice` is for acting at random.
+    """
 
     steps: int
+    history: pl.DataFrame
+    baseline_is_random: bool
 
 
 def certify(
@@ -63,16 +70,20 @@ def certify(
     space = inquiry.space
     samples = Samples.of(tapes.blank(0), space.n_states)
     shares, steps = np.append(np.ones(space.n_choices), 0.0), _FIRST_ROUND
+    history = []
     for number in count():
         steps = min(steps, max_steps - samples.steps)
         samples = seek(env, space, samples, shares, steps, stream(seed, number), executor)
         look = inquiry.look(samples)
         if look.width <= width or samples.steps == max_steps:
             break
+        history.append((samples.steps, *look.start))
         _logger.info("%s steps: the width is %.3g", f"{samples.steps:,}", look.width)
         shares, steps = look.shares(), next_round(samples.steps, look.width / width)
 
     look = look if look.width <= width else look.settling()
+    history.append((samples.steps, *look.start))
+    baseline_is_random = look.study.known.baseline is None
     learned, converged = look.result(), bool(look.width <= width)
     if not converged:
         message = (
@@ -82,7 +93,8 @@ def certify(
         warnings.warn(message.rstrip(), ConvergenceWarning, stacklevel=2)
     parts = {field.name: getattr(learned, field.name) for field in fields(learned)}
     parts |= {"objective": objective, "converged": converged, "steps": samples.steps}
-    return Certified(**parts)
+    rounds = pl.DataFrame(history, ["steps", "lower", "upper"], orient="row")
+    return Certified(**parts, history=rounds, baseline_is_random=baseline_is_random)
 
 
 def next_round(steps: int, excess: float) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from copy import deepcopy
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,31 @@ from certmdp.online.task import RewardRange, whole_number
 from certmdp.online.training import train
 from certmdp.solvers.known import solve
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _logger = logging.getLogger(__name__)
+
+COLUMNS = ["env", "agent", "seed", "step", "total_reward", "regret"]
+
+
+class Experiment(pl.DataFrame):
+    """The Polars frame that `experiment` returns. `Experiment(frame)` draws a filtered one too."""
+
+    def plot(self, *, ax: "Axes | None" = None, env: str | None = None) -> "Axes":  # type: ignore[override]
+        """Draw each agent's median regret, in a band that holds the middle 80% of the seeds.
+
+        `env` picks one environment. Where regret is not known, the total reward is drawn instead.
+        """
+        from certmdp.report.plots import plot_experiment
+
+        return plot_experiment(self, ax, env)
+
+    def _repr_html_(self, *, _from_series: bool = False) -> str:
+        from certmdp.report.html import experiment_html
+
+        # Polars keeps the class through some changes of the columns.
+        return experiment_html(self) if self.columns == COLUMNS else super()._repr_html_()
 
 
 def experiment(
@@ -35,7 +59,7 @@ def experiment(
     reward_range: RewardRange | None = None,
     gains: Mapping[str, float] | None = None,
     executor: Executor | None = None,
-) -> pl.DataFrame:
+) -> Experiment:
     """Return `env, agent, seed, step, total_reward, regret`, with a curve for each run of `train`.
 
     `envs` and `agents` are mappings from names, lists, or single ones. `seeds` is how many, or
@@ -66,7 +90,7 @@ def experiment(
             run.join(curve, how="cross", maintain_order="right").with_columns(regret=regret)
         )
         _logger.info("%d of %d runs are done", len(curves), len(runs))
-    return pl.concat(curves)
+    return Experiment(pl.concat(curves))
 
 
 def _curve(

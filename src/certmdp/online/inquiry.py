@@ -129,18 +129,22 @@ class Look:
         self.lower, self.upper = guarantor.policy(self.policy, LOWER), guarantor.optimum()
 
     @cached_property
+    def start(self) -> tuple[float, float]:
+        """The bounds at the start, as the user sees them."""
+        is_declared = self.study.known.start is not None
+        least, most = self._start_of_states if is_declared else (self.lower.start, self.upper.start)
+        return (least, most) if self.study.setting.sign > 0 else (0 - most, 0 - least)
+
+    @property
     def width(self) -> float:
-        """The width at the start."""
-        if self.study.known.start is None:
-            return _between(self.lower.start, self.upper.start)
-        return self._width_of_states
+        return _between(*self.start)
 
     def shares(self) -> Floats:
         """Return each of the simulator's choices' share of the width, and then the start's."""
         evidence, space = self.study.evidence, self.study.evidence.space
         shares = width_shares(self.study, self.policy) + _EVEN_SHARE / space.n_choices
         shares = np.append(shares * ~evidence.stopped[space.state], 0.0)[self._choice]
-        of_states = self._width_of_states / self.width if np.isfinite(self.width) else 1.0
+        of_states = _between(*self._start_of_states) / self.width if np.isfinite(self.width) else 1
         of_states = float(np.clip(of_states, _EVEN_SHARE, 1.0))
         return np.append(of_states * shares, 1 - of_states)
 
@@ -158,10 +162,10 @@ class Look:
         return study.result(self.policy, self.lower, self.upper, estimate, optimised=True)
 
     @cached_property
-    def _width_of_states(self) -> float:
+    def _start_of_states(self) -> tuple[float, float]:
         lower, upper = self.lower.states, self.upper.states
         least, _, most = start_bounds(self.study.start, lower, lower, upper)
-        return _between(least, most)
+        return least, most
 
 
 def _between(lower: float, upper: float) -> float:

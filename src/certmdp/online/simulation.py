@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from certmdp.kernels.sampling import random_state
+from certmdp.model.display import Displayed
 from certmdp.model.policy import AnyPolicy
 from certmdp.model.sources.policy import PolicySource
 from certmdp.offline.log import Log, read_log
@@ -18,7 +19,7 @@ from certmdp.online.task import Seed, share, stream, whole_number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation(Log):
+class Simulation(Log, Displayed):
     """A log that also keeps the order of its steps.
 
     `trajectory` has `episode, state, action, reward, next_state, terminated, truncated`, and

@@ -3,13 +3,16 @@
 import hashlib
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.model.display import Reported
 from certmdp.model.mdp import MDP
 from certmdp.online.agents import AGENT_STREAM, Agent, Learner, Results
 from certmdp.online.checkpoints import File, Identity, reading_checkpoint, write_checkpoint
@@ -19,12 +22,15 @@ from certmdp.online.plain import as_agent
 from certmdp.online.simulators import Arrays, Environment, Simulator, simulator
 from certmdp.online.task import RewardRange, Seed, stream, whole_number
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _SECONDS_BETWEEN_CHECKPOINTS = 60.0
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run(Results):
+class Run(Results, Reported):
     """What `train` returns. `interrupted` says that Ctrl-C ended it early."""
 
     agent: Agent
@@ -46,6 +52,24 @@ class Run(Results):
         """Write a checkpoint, for `train(..., resume=path)`."""
         parts = {"progress": self._progress, "world": self._world, "learner": self.learner.arrays()}
         write_checkpoint(path, self._identity, parts)
+
+    def plot(
+        self,
+        kind: Literal["reward", "regret", "policy"] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        gain: float | None = None,
+        shape: tuple[int, int] | None = None,
+        actions: Sequence[str] | None = None,
+    ) -> "Axes":
+        """Draw on Matplotlib axes, by default new ones, and return them.
+
+        "reward" draws the mean reward so far, "regret" the shortfall from `gain` per step, and
+        "policy" a grid as in `Solution.plot`. The default follows the keywords that are given.
+        """
+        from certmdp.report.plots import plot_run
+
+        return plot_run(self, kind, ax, gain, shape, actions)
 
     def __repr__(self) -> str:
         early = ", interrupted" if self.interrupted else ""

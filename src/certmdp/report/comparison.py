@@ -1,15 +1,16 @@
-"""Two models compared, and the error that a policy tolerates: for a terminal and as JSON."""
+"""Two models compared, and the error that a policy tolerates: for people and as JSON."""
 
 import math
 from typing import Any, NamedTuple
 
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from certmdp.model.solution import Bounds, Solution
-from certmdp.report.numbers import format_bounds
-from certmdp.report.text import plain
+from certmdp.report.blocks import Chart, Document, Facts, Finding, Section
+from certmdp.report.findings import UNCONVERGED, meaning
+from certmdp.report.numbers import at_least, at_most, interval
+from certmdp.report.sentences import measure
+from certmdp.report.terminal import print_facts, print_lines
 from certmdp.theory.comparison import Comparison
 from certmdp.theory.gaps import Gap
 
@@ -24,31 +25,50 @@ class Leeway(NamedTuple):
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
+    print_facts(comparison_facts(comparison), console)
+    print_lines(["", comparison_sentence(comparison)], console)
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    first, second = comparison.first, comparison.second
+    loss = comparison.first_policy_loss.start.upper
+    finding = Finding(
+        "neutral" if comparison.converged else "caution",
+        f"The first model's policy loses at most {at_most(loss)} if the second model is right.",
+        comparison_sentence(comparison),
+    )
+    if not math.isfinite(loss):
+        headline = "Nothing limits what the first model's policy loses if the second is right."
+        finding = finding._replace(tone="caution", headline=headline)
+    optima = {"Best in the first model": first.start, "Best in the second model": second.start}
+    assumed = "The figures hold for these two models. Nothing here shows that either is right."
+    sections = [
+        Section("Warnings", [] if comparison.converged else [[UNCONVERGED]], "caution"),
+        Section("What each model is worth", [meaning(first), Chart(optima, "from the start")]),
+        Section("How they differ", [comparison_facts(comparison)]),
+        Section("What this assumes", [[assumed]]),
+    ]
+    return Document("Two models compared", finding, sections)
+
+
+def comparison_facts(comparison: Comparison) -> Facts:
     supports = "agree"
     if comparison.differing:
         supports = "differ at state {!r}, action {!r}, next state {!r}".format(
             *comparison.differing
         )
-    facts = {
-        "supports": supports,
-        "sup distance": f"{comparison.sup_distance:.6g}",
-        "ratio distance": f"{comparison.ratio_distance:.6g}",
-        "reward distance": f"{comparison.reward_distance:.6g}",
-        "first optimum": f"{_interval(comparison.first.start)} at the start",
-        "second optimum": f"{_interval(comparison.second.start)} at the start",
-        "guaranteed gap": _rounded(comparison.guaranteed_gap).upper,
+    return {
+        "supports": [supports],
+        "sup distance": [f"{comparison.sup_distance:.6g}"],
+        "ratio distance": [f"{comparison.ratio_distance:.6g}"],
+        "reward distance": [f"{comparison.reward_distance:.6g}"],
+        "first optimum": [f"{interval(comparison.first.start)} at the start"],
+        "second optimum": [f"{interval(comparison.second.start)} at the start"],
+        "guaranteed gap": [at_most(comparison.guaranteed_gap)],
         "actual gap": _places(comparison.start_gap, comparison.actual_gap),
         "first policy loses": _loss(comparison.first_policy_loss),
         "second policy loses": _loss(comparison.second_policy_loss),
     }
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, fact in facts.items():
-        table.add_row(name, Text("\n".join(map(plain, fact.split("\n")))))
-    console.print(table)
-    console.print()
-    _say(_comparison_sentence(comparison), console)
 
 
 def comparison_record(comparison: Comparison) -> dict[str, Any]:
@@ -60,7 +80,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
         worst, start, state = getattr(comparison, name)
         record[name] = {"worst": worst._asdict(), "start": start._asdict(), "state": state}
     return {
-        "guarantee": _comparison_sentence(comparison),
+        "guarantee": comparison_sentence(comparison),
         **record,
         **_start_and_policy(comparison.first),
         "second": _start_and_policy(comparison.second),
@@ -68,7 +88,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
 
 
 def print_leeway(leeway: Leeway, console: Console) -> None:
-    _say(_leeway_sentence(leeway), console)
+    print_lines([_leeway_sentence(leeway)], console)
 
 
 def leeway_record(leeway: Leeway) -> dict[str, Any]:
@@ -81,19 +101,19 @@ def leeway_record(leeway: Leeway) -> dict[str, Any]:
     }
 
 
-def _comparison_sentence(comparison: Comparison) -> str:
+def comparison_sentence(comparison: Comparison) -> str:
     actual, guaranteed = comparison.actual_gap.upper, comparison.guaranteed_gap
-    promise = "nothing" if guaranteed == math.inf else f"at most {_rounded(guaranteed).upper}"
+    promise = "nothing" if guaranteed == math.inf else f"at most {at_most(guaranteed)}"
     return (
-        f"In every state, the models' optimal {comparison.first.objective} differs by at most "
-        f"{_rounded(actual).upper}; their distances guarantee {promise}. From the start, the first "
-        f"model's policy loses at most {_rounded(comparison.first_policy_loss.start.upper).upper} "
+        f"In every state, the models' optimal {measure(comparison.first)} differs by at most "
+        f"{at_most(actual)}; their distances guarantee {promise}. From the start, the first "
+        f"model's policy loses at most {at_most(comparison.first_policy_loss.start.upper)} "
         "in the second. That is certain, rounding included."
     )
 
 
 def _leeway_sentence(leeway: Leeway) -> str:
-    models = f"In every model within --{leeway.kind} {_rounded(leeway.radius).lower} of this one"
+    models = f"In every model within --{leeway.kind} {at_least(leeway.radius)} of this one"
     if leeway.radius == math.inf:
         models = f"However large the {leeway.kind} error in this model's probabilities"
     return (
@@ -102,34 +122,13 @@ def _leeway_sentence(leeway: Leeway) -> str:
     )
 
 
-class _Ends(NamedTuple):
-    lower: str
-    upper: str
+def _places(start: Bounds, worst: Bounds, name: str = "") -> list[str]:
+    return [f"{interval(start)} at the start", f"{interval(worst)} in the worst state{name}"]
 
 
-def _rounded(number: float) -> _Ends:
-    """Round a number down and up to a few digits."""
-    # An unbounded other end asks for the fewest digits.
-    lower = format_bounds(Bounds(number, number, math.inf))[0]
-    return _Ends(lower, format_bounds(Bounds(-math.inf, number, number))[2])
-
-
-def _interval(bounds: Bounds) -> str:
-    lower, _, upper = format_bounds(bounds)
-    return f"[{lower}, {upper}]"
-
-
-def _places(start: Bounds, worst: Bounds) -> str:
-    return f"{_interval(start)} at the start\n{_interval(worst)} in the worst state"
-
-
-def _loss(gap: Gap) -> str:
-    return _places(gap.start, gap.worst) + (f", {gap.state!r}" if gap.worst.lower else "")
+def _loss(gap: Gap) -> list[str]:
+    return _places(gap.start, gap.worst, f", {gap.state!r}" if gap.worst.lower else "")
 
 
 def _start_and_policy(solution: Solution) -> dict[str, Any]:
     return {"start": solution.start._asdict(), "policy": solution.policy}
-
-
-def _say(sentence: str, console: Console) -> None:
-    console.print(Text(plain(sentence)), soft_wrap=not console.is_terminal)

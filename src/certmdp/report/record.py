@@ -12,8 +12,7 @@ from certmdp.model.labels import label_text
 from certmdp.model.objectives import Average
 from certmdp.model.policy import StagedPolicy
 from certmdp.model.solution import Solution
-from certmdp.offline.learned import Learned
-from certmdp.online.certifying import Certified
+from certmdp.report.kinds import is_certified, is_learned
 from certmdp.report.sentences import guarantee
 
 _MOST_SUGGESTIONS = 100
@@ -30,11 +29,11 @@ def solution_record(solution: Solution) -> dict[str, Any]:
     }
     if solution.is_exact:
         record["start"]["exact"] = as_text(solution.start.value)
-    if isinstance(solution.objective, Average) and not isinstance(solution, Learned):
+    if isinstance(solution.objective, Average) and not is_learned(solution):
         record["bias"] = solution.bias.tolist()
     if isinstance(solution.policy, StagedPolicy):
         record["switches"] = solution.policy.table().filter(pl.col("step") > 0).to_dicts()
-    if isinstance(solution, Learned):
+    if is_learned(solution):
         for name in ("confidence", "verdict", "warnings", "assumptions", "advice", "notes"):
             record[name] = getattr(solution, name)
         record |= {
@@ -44,7 +43,7 @@ def solution_record(solution: Solution) -> dict[str, Any]:
             "thin_share": solution.diagnostics.thin_share,
             "to_sample": solution.diagnostics.to_sample.head(_MOST_SUGGESTIONS).to_dicts(),
         }
-    if isinstance(solution, Certified):
+    if is_certified(solution):
         record["steps"] = solution.steps
     return record
 

@@ -1,30 +1,21 @@
-"""Runs and simulations, for a terminal and as JSON. Nothing here is a bound."""
+"""Runs and simulations, for people and as JSON. Nothing here is a bound."""
 
 from typing import Any
 
 import numpy as np
-import polars as pl
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from certmdp.model.space import Start
 from certmdp.online.qlearning import QLearner
 from certmdp.online.simulation import Simulation
 from certmdp.online.training import Run
-from certmdp.report.text import plain
+from certmdp.report.blocks import Document, Finding, Listing, Section
+from certmdp.report.listings import policy_listing
+from certmdp.report.terminal import print_lines, print_listing
 
 _MOST_ROWS = 30
 _SELDOM = 100
-
-
-def policy_table(run: Run) -> pl.DataFrame:
-    """Return a table that `evaluate` reads back."""
-    assert run.policy is not None
-    decisions = run.policy.decisions()
-    state = run.policy.space.states.column("state", decisions["position"].to_numpy())
-    return decisions.drop("position").insert_column(0, state)
+NO_BOUNDS = "The policy is an estimate. For bounds, use certify, or evaluate it on a model."
 
 
 def run_record(run: Run, start: Start) -> dict[str, Any]:
@@ -50,21 +41,28 @@ def run_record(run: Run, start: Start) -> dict[str, Any]:
 
 
 def print_run(run: Run, console: Console) -> None:
-    rows = policy_table(run)
-    table = Table(*rows.columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows.head(_MOST_ROWS).iter_rows():
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console.print(table)
-    if len(rows) > _MOST_ROWS:
-        console.print(f"... and {len(rows) - _MOST_ROWS:,} more rows. --out FILE writes them all.")
-    lines = ["", _earnings(run.steps, run.total_reward) + " That includes exploring."]
-    if isinstance(run.learner, QLearner) and len(seldom := run.learner.seldom_tried(_SELDOM)):
-        lines.append(
-            f"{len(seldom):,} pair(s) were tried fewer than {_SELDOM} times, and "
-            f"{(seldom['visits'] == 0).sum():,} of them never. --json lists them."
-        )
-    lines.append("The policy is an estimate. For bounds, use certify, or evaluate it on a model.")
-    console.print("\n".join(lines), soft_wrap=not console.is_terminal)
+    assert run.policy is not None
+    print_listing(policy_listing(run.policy, _MOST_ROWS), console)
+    seldom = [f"{sentence} --json lists them." for sentence, _ in _seldom_tried(run)]
+    print_lines(["", run_earnings(run), *seldom, NO_BOUNDS], console)
+
+
+def run_document(run: Run, most_rows: int) -> Document:
+    finding = Finding("caution", "Nothing is guaranteed of this policy.", NO_BOUNDS)
+    early = ["The run was interrupted before it had taken all its steps."]
+    policy = [] if run.policy is None else [policy_listing(run.policy, most_rows)]
+    seldom = [block for blocks in _seldom_tried(run) for block in blocks]
+    sections = [
+        Section("Warnings", [early] if run.interrupted else [], "caution"),
+        Section("What it earned", [run_earnings(run), {"agent": [repr(run.agent)]}]),
+        Section("The policy, state by state", policy),
+        Section("Where the data are thin", seldom),
+    ]
+    return Document("A policy learned by trial and error", finding, sections)
+
+
+def run_earnings(run: Run) -> str:
+    return f"{_earnings(run.steps, run.total_reward)} That includes exploring."
 
 
 def simulation_record(log: Simulation) -> dict[str, Any]:
@@ -82,14 +80,26 @@ def simulation_record(log: Simulation) -> dict[str, Any]:
 
 
 def print_simulation(log: Simulation, console: Console) -> None:
-    record = simulation_record(log)
-    console.print(
-        _earnings(len(log), record["total_reward"]),
-        f"Of {record['episodes']:,} episode(s), {record['terminated']:,} terminated and the rest "
-        f"were cut off. Their mean return was {record['start']['value']:.6g}.",
-        sep="\n",
-        soft_wrap=not console.is_terminal,
+    print_lines(simulation_sentences(log), console)
+
+
+def simulation_sentences(log: Simulation) -> list[str]:
+    returns = log.returns
+    return [
+        _earnings(len(log), float(log.trajectory["reward"].sum())),
+        f"Of {len(returns):,} episode(s), {returns['terminated'].sum():,} terminated and the rest "
+        f"were cut off. Their mean return was {returns['return'].to_numpy().mean():.6g}.",
+    ]
+
+
+def _seldom_tried(run: Run) -> list[tuple[str, Listing]]:
+    if not (isinstance(run.learner, QLearner) and len(seldom := run.learner.seldom_tried(_SELDOM))):
+        return []
+    sentence = (
+        f"{len(seldom):,} pair(s) were tried fewer than {_SELDOM} times, and "
+        f"{(seldom['visits'] == 0).sum():,} of them never."
     )
+    return [(sentence, Listing.of(seldom.drop("q"), _MOST_ROWS))]
 
 
 def _earnings(steps: int, total: float) -> str:

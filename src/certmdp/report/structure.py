@@ -1,30 +1,45 @@
-"""The structure of a model, for a terminal and as JSON."""
+"""The structure of a model, for people and as JSON."""
 
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from certmdp.kernels.arrays import Integers
 from certmdp.model.labels import Label
 from certmdp.model.structure import Structure, members
-from certmdp.report.text import plain
+from certmdp.report.blocks import Facts
+from certmdp.report.terminal import print_facts, print_lines
+from certmdp.report.text import short
 
-_MOST_GROUPS, _MOST_STATES, _LONGEST_LABEL = 5, 6, 40
+_MOST_GROUPS, _MOST_STATES = 5, 6
 
 
 def print_structure(structure: Structure, console: Console) -> None:
-    """Print a screenful at most, however large the model."""
+    print_lines(structure_remarks(structure), console)
+    print_facts(structure_facts(structure), console)
+
+
+def structure_remarks(structure: Structure) -> list[str]:
+    remarks = {
+        "The model is uncertain. This describes what is possible in it.": (
+            structure.mdp.is_uncertain
+        ),
+        "Under the given policy:": structure.policy is not None,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
+
+
+def structure_facts(structure: Structure) -> Facts:
+    """Return a screenful at most, however large the model."""
     least, greatest = structure.reward_range
     yes_or_no = {True: "yes", False: "no", None: "not checked without a policy"}
     sets = [
-        f"{_short(name)}: {_some(states)}"
+        f"{short(name)}: {_some(states)}"
         for name, states in islice(structure.named_sets.items(), _MOST_GROUPS)
     ]
-    facts = {
+    return {
         "states": [f"{structure.n_states:,}"],
         "choices": [f"{structure.n_choices:,}"],
         "transitions": [f"{structure.n_transitions:,}"],
@@ -38,16 +53,6 @@ def print_structure(structure: Structure, console: Console) -> None:
         "closed classes": _groups(structure, structure.class_of, structure.periods),
         "end components": _groups(structure, structure.component_of),
     }
-    if structure.mdp.is_uncertain:
-        console.print("The model is uncertain. This describes what is possible in it.")
-    if structure.policy is not None:
-        console.print("Under the given policy:")
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, lines in facts.items():
-        table.add_row(name, Text("\n".join(lines)))
-    console.print(table)
 
 
 def structure_record(structure: Structure) -> dict[str, Any]:
@@ -74,12 +79,7 @@ def _counted(count: int, lines: list[str]) -> list[str]:
 def _some(states: Sequence[Label]) -> str:
     if not states:
         return "none"
-    shown = ", ".join(map(_short, states[:_MOST_STATES]))
+    shown = ", ".join(map(short, states[:_MOST_STATES]))
     return (
         f"{{{shown}, ... {len(states):,} in all}}" if len(states) > _MOST_STATES else f"{{{shown}}}"
     )
-
-
-def _short(label: Label) -> str:
-    text = plain(label)
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."

@@ -1,4 +1,6 @@
-"""Results for a terminal."""
+"""Results for a terminal. All text goes through `Text` and `plain`, so none is obeyed."""
+
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -6,46 +8,57 @@ from rich.table import Table
 from rich.text import Text
 
 from certmdp.model.policy import StagedPolicy
-from certmdp.model.solution import Bounds, Solution
-from certmdp.offline.learned import Learned
-from certmdp.online.certifying import Certified
-from certmdp.report.numbers import format_bounds
-from certmdp.report.sentences import estimate, guarantee, verdict
+from certmdp.model.solution import Solution
+from certmdp.report.blocks import Facts, Listing
+from certmdp.report.kinds import is_certified, is_learned
+from certmdp.report.listings import solution_listing
+from certmdp.report.sentences import effort, estimate, guarantee, verdict
 from certmdp.report.text import plain
 
+if TYPE_CHECKING:
+    from certmdp.offline.learned import Learned
 _MOST_ROWS = 100
-_ROWS_OF_A_LONG_TABLE = 20
 
 
 def print_solution(solution: Solution, console: Console) -> None:
     """Print the policy with its bounds, and then what is guaranteed."""
-    rows = solution.table().drop_nulls("action")
-    shown = rows if len(rows) <= _MOST_ROWS else rows.head(_ROWS_OF_A_LONG_TABLE)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in shown.columns:
-        title = "estimate" if name == "value" and isinstance(solution, Learned) else name
-        is_label = name in ("state", "action")
-        table.add_column(title, justify="left" if is_label else "right", overflow="fold")
-    for row in shown.iter_rows(named=True):
-        bounds = Bounds(*(row[name] for name in Bounds._fields))
-        row |= zip(Bounds._fields, format_bounds(bounds), strict=True)
-        table.add_row(*(Text(plain(cell)) for cell in row.values()))
-    console.print(table)
-    if len(shown) < len(rows):
-        console.print(f"... and {len(rows) - len(shown):,} more rows. --out FILE writes them all.")
-
-    paragraphs = ["", guarantee(solution)]
+    print_listing(solution_listing(solution, _MOST_ROWS), console)
+    lines = ["", guarantee(solution)]
     if isinstance(solution.policy, StagedPolicy) and len(solution.policy.switches.step):
-        paragraphs.append("The actions are for step 0. Some change later: --out FILE lists them.")
-    if isinstance(solution, Certified):
-        paragraphs.append(f"That took {solution.steps:,} steps of the simulator.")
-    if isinstance(solution, Learned):
-        paragraphs += _about_the_log(solution)
-    for paragraph in paragraphs:
-        console.print(Text(plain(paragraph)), soft_wrap=not console.is_terminal)
+        lines.append("The actions are for step 0. Some change later: --out FILE lists them.")
+    if is_certified(solution):
+        lines.append(effort(solution))
+    if is_learned(solution):
+        lines += _about_the_log(solution)
+    print_lines(lines, console)
 
 
-def _about_the_log(learned: Learned) -> list[str]:
+def print_listing(listing: Listing, console: Console) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, alignment in zip(listing.columns, listing.alignments, strict=True):
+        table.add_column(name, justify=alignment, overflow="fold")
+    for row in listing.rows:
+        table.add_row(*map(Text, row))
+    console.print(table)
+    if listing.omission:
+        print_lines([f"{listing.omission} --out FILE writes them all."], console)
+
+
+def print_facts(facts: Facts, console: Console) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, lines in facts.items():
+        table.add_row(name, Text("\n".join(map(plain, lines))))
+    console.print(table)
+
+
+def print_lines(lines: list[str], console: Console) -> None:
+    for line in lines:
+        console.print(Text(plain(line)), soft_wrap=not console.is_terminal)
+
+
+def _about_the_log(learned: "Learned") -> list[str]:
     blocks = [
         [f"Warning: {warning}" for warning in learned.warnings],
         [estimate(learned), verdict(learned)],

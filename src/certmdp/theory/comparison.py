@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from certmdp.kernels.arrays import Flags
+from certmdp.model.display import Reported
 from certmdp.model.fractions import as_double
 from certmdp.model.labels import Label
 from certmdp.model.mdp import MDP
@@ -27,7 +28,7 @@ from certmdp.theory.robustness import (
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison:
+class Comparison(Reported):
     """Two models side by side, both with the first one's order of states and its start.
 
     The distances are as in `theory.Distances`. They imply that no state's optimal values differ by
