@@ -57,33 +57,6 @@ def arrays_of(mdp: cm.MDP) -> CsrMdp:
     return CsrMdp.of(state_ptr, raw.matrix, raw.reward)
 
 
-def leaking(model: CsrMdp, survival: float, radius: float, goal: np.ndarray) -> cm.MDP:
-    """Divert exactly `1 - survival` of each choice to a new last state, which absorbs.
-
-    Nature may move the other probabilities by the share `radius`. The set "target" holds `goal`.
-    """
-    sink, ends = model.n_states, model.choice_ptr[1:]
-    choice = np.repeat(np.arange(model.n_choices), np.diff(model.choice_ptr) + 1)
-    outcomes = pl.DataFrame(
-        {
-            "state": np.append(model.state[choice], sink),
-            "action": np.append(model.action[choice], 0),
-            "next_state": np.append(np.insert(model.successor, ends, sink), sink),
-            "probability": np.append(
-                np.insert(survival * model.probability, ends, 1 - survival), 1
-            ),
-            "reward": np.append(model.reward[choice], 0),
-        }
-    )
-    if radius:
-        probability = pl.col("probability")
-        room = radius * probability * (pl.col("next_state") < sink)
-        outcomes = outcomes.with_columns(
-            probability_low=probability - room, probability_high=(probability + room).clip(0, 1)
-        )
-    return replace(cm.MDP.from_table(outcomes), state_sets={"target": goal.astype(np.uint32)})
-
-
 @lru_cache(maxsize=1)
 def _generated(generator: Callable, size: int) -> CsrMdp:
     return generator(size)
@@ -103,7 +76,19 @@ def _perilous(generator: Callable, size: int) -> cm.MDP:
     model = _generated(generator, size)
     goals = max(1, round(GOAL_SHARE * model.n_states))
     goal = np.sort(np.random.default_rng(0).choice(model.n_states, goals, replace=False))
-    return leaking(model._replace(reward=np.zeros(model.n_choices)), SURVIVAL, RADIUS, goal)
+    model = model.leaking(SURVIVAL)
+    choice, (low, high) = model.choice, model.intervals(RADIUS)
+    outcomes = {
+        "state": model.state[choice],
+        "action": model.action[choice],
+        "next_state": model.successor,
+        "probability": model.probability,
+        "probability_low": low,
+        "probability_high": high,
+        "reward": np.zeros(model.n_transitions),
+    }
+    mdp = cm.MDP.from_table(pl.DataFrame(outcomes))
+    return replace(mdp, state_sets={"target": goal.astype(np.uint32)})
 
 
 def family_cells(sizes: dict[str, int]) -> dict[str, Cell]:
@@ -131,7 +116,7 @@ def interval_cells(sizes: dict[str, int]) -> dict[str, Cell]:
 
 
 def corpus_cells(folder: Path) -> dict[str, Cell]:
-    """Return the models that a folder's manifest lists, or none if it is absent."""
+    """Return the listed models for which Storm has a sound method, if the folder exists."""
     manifest = folder / "manifest.json"
     objectives = {"reach": cm.Reach("target"), "total": cm.Until("target"), "average": cm.Average()}
     return {
@@ -142,6 +127,7 @@ def corpus_cells(folder: Path) -> dict[str, Cell]:
             folder / each["file"],
         )
         for each in (json.loads(manifest.read_bytes())["instances"] if manifest.exists() else [])
+        if not each["interval"]
     }
 
 

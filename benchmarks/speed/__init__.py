@@ -1,0 +1,1 @@
+"""Time certmdp beside its peers, and write docs/speed.md: `python -m benchmarks.speed`."""
