@@ -11,6 +11,7 @@ from certmdp.model.distributions import real_number
 from certmdp.model.labels import Label, several
 
 MOST_STEPS = 10**8
+_LONGEST_TUPLE = 20  # that is spelled out
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class _Targeted(_Undiscounted):
             object.__setattr__(self, "target", frozenset(several(self.target)))
 
     def _target_text(self) -> str:
+        if isinstance(self.target, tuple) and len(self.target) > _LONGEST_TUPLE:
+            return f"{repr(self.target[:_LONGEST_TUPLE])[:-1]}, ...)"
         if not isinstance(self.target, frozenset):
             return repr(self.target)
         if len(self.target) > 3:

@@ -21,6 +21,7 @@ from certmdp.report.listings import (
     switch_listing,
     thin_listing,
 )
+from certmdp.report.numbers import MOST_DIGITS
 from certmdp.report.text import counted
 from certmdp.theory.comparison import Comparison
 
@@ -47,7 +48,7 @@ def document(result: object) -> Document:
     sections = [
         Section("Warnings", [warnings] if warnings else [], "caution"),
         Section("What it is worth", [findings.meaning(result), *_worth(result)]),
-        Section("The policy", policy),
+        Section("The policy", [*_step_zero(result.policy), *policy]),
         *(_about_the_data(result) if is_learned(result) else []),
         Section("What this assumes", [findings.assumptions(result), *_checks(result)]),
     ]
@@ -61,15 +62,14 @@ def summary(result: object) -> list[Block]:
         case Solution():
             return [
                 *(f"Warning: {warning}" for warning in findings.warnings(result)),
-                solution_listing(result, rows),
-                *_later_changes(result.policy)[:1],
+                _listing(result, rows),
+                *_step_zero(result.policy),
                 *_worth(result),
             ]
         case Policy() | RandomisedPolicy():
-            return [policy_listing(result, rows), *_later_changes(result)]
+            return [*_step_zero(result), policy_listing(result, rows), *_later_changes(result)]
         case Run():
-            policy = [] if result.policy is None else summary(result.policy)
-            return [repr(result), *policy, runs.run_earnings(result), runs.NO_BOUNDS]
+            return runs.run_summary(result, rows)
         case Simulation():
             return [Listing.of(result.trajectory, _ROWS_ASIDE), *runs.simulation_sentences(result)]
         case Comparison():
@@ -112,7 +112,7 @@ def _worth(solution: Solution) -> list[Block]:
 
 
 def _policy(solution: Solution) -> list[Block]:
-    policy, listing = solution.policy, solution_listing(solution, _ROWS_ON_A_PAGE)
+    policy, listing = solution.policy, _listing(solution, _ROWS_ON_A_PAGE)
     key = "Each row bounds the value from that state on, with an estimate in between."
     if isinstance(policy, RandomisedPolicy):
         key += " Where a state has several rows, draw the action with their probabilities."
@@ -123,38 +123,51 @@ def _policy(solution: Solution) -> list[Block]:
     return [key, listing, *_later_changes(policy)]
 
 
+def _listing(solution: Solution, most: int) -> Listing:
+    # Bounds from data are wide enough to keep themselves short.
+    digits = MOST_DIGITS if is_learned(solution) else findings.READABLE_DIGITS
+    return solution_listing(solution, most, digits)
+
+
 def _later_changes(policy: object) -> list[Block]:
     if not (isinstance(policy, StagedPolicy) and len(policy.switches.step)):
         return []
-    said = "These actions are for the first step, step 0. Some change as the end draws near."
-    return [said, switch_listing(policy, _ROWS_ASIDE)]
+    return ["The policy changes like this:", switch_listing(policy, _ROWS_ASIDE)]
+
+
+def _step_zero(policy: object) -> list[Block]:
+    said = "These actions are for the first step, step 0. Some change later."
+    return [said] if _later_changes(policy) else []
 
 
 def _about_the_data(learned: "Learned") -> list[Section]:
     diagnostics = learned.diagnostics
-    wanted = diagnostics.to_sample.select(
+    wanted = diagnostics.to_sample.head(_ROWS_ASIDE).select(
         "state",
         "action",
         pl.col("samples").alias("seen"),
         pl.col("more").alias("collect about"),
         pl.format("{}%", (100 * pl.col("share")).round().cast(pl.Int64)).alias("share of doubt"),
     )
-    steps: list[Block] = []
-    if len(wanted):
-        steps += [
-            "More records of these actions would narrow the bounds most. The numbers are estimates "
-            "of what would halve each one's share of the doubt.",
-            Listing.of(wanted.head(_ROWS_ASIDE), _ROWS_ASIDE),
-        ]
-    steps += filter(None, [learned.advice])
+    advice: list[Block] = [learned.advice] if learned.advice else []
+    is_unbounded = bool(findings.open_ends(learned))
+    gain = "sharpen the estimates" if is_unbounded else "narrow the bounds"
+    records: list[Block] = [
+        f"More records of these actions would {gain} most. The numbers are estimates of what "
+        "would halve each one's share of the doubt.",
+        Listing.of(wanted, _ROWS_ASIDE),
+    ]
+    records *= bool(len(wanted))
+    steps = advice + records if is_unbounded else records + advice
     seldom = thin_listing(learned, THIN, _ROWS_ASIDE)
-    thin: list[Block] = [f"No action of the policy rests on fewer than {THIN} samples."]
+    said = f"In no state does the policy rest on fewer than {THIN} samples."
     if seldom.total:
         states = f"{seldom.total:,} of {counted(len(learned.policy), 'state')}"
         said = f"In {states}, the policy's action was seen fewer than {THIN} times."
-        thin = [f"{said} {diagnostics.sentences()[0]}", seldom]
+    if diagnostics.thin_share:
+        said += f" {diagnostics.sentences()[0]}"
     return [
-        Section("Where the data are thin", thin),
+        Section("Where the data are thin", [said, seldom] if seldom.total else [said]),
         Section("What to collect next", steps or ["No further record stands out as useful."]),
     ]
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from certmdp.model.objectives import Average, Discounted, Horizon, Reach, Until
+from certmdp.model.objectives import Average, Discounted, Horizon, Until
 from certmdp.model.solution import Solution
 from certmdp.report.blocks import Finding
 from certmdp.report.kinds import is_certified, is_learned
 from certmdp.report.numbers import at_least, at_most, format_bounds, interval
-from certmdp.report.sentences import STEADY, is_worse, per_cent, rival
+from certmdp.report.sentences import STEADY, is_worse, measure, per_cent, rival
 from certmdp.report.text import counted
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ _OUT_OF_STEPS = (
     "The steps ran out before the bounds were as narrow as asked. They hold all the same."
 )
 _NOT_COMPARED = "The policy was given, not chosen. Another may be better."
+_SAYS_LITTLE = "That says little about the policy. Check the model, or try another objective."
+READABLE_DIGITS = 6
 _WIDE = 0.25  # of the estimate
 _MUCH_THIN_DATA = 0.05  # of the policy's steps
 
@@ -42,10 +44,8 @@ def meaning(solution: Solution) -> str:
             name += weighting * (objective.discount < 1)
         case Average():
             name = f"{paid} per step in the long run"
-        case Reach():
-            name = str(objective)
         case _:
-            name = str(objective).replace("reward", paid, 1)
+            name = measure(solution)
     return f"A value is the {name}. {'Lower' if solution.minimize else 'Higher'} is better."
 
 
@@ -53,22 +53,22 @@ def warnings(solution: Solution) -> list[str]:
     """Return every reason to take care, the gravest first."""
     lower, value, upper = start = solution.start.in_doubles()
     said = list(solution.warnings) if is_learned(solution) else []
-    if open_ends := _open_ends(solution):
+    if ends := open_ends(solution):
         said.append(
-            f"From the start there is no finite {' or '.join(open_ends)} bound, so the true value "
+            f"From the start there is no finite {' or '.join(ends)} bound, so the true value "
             "may be any distance from the estimate."
         )
     elif upper - lower > _WIDE * abs(value) and (is_learned(solution) or not solution.converged):
         said.append(
             f"The bounds are wide: {interval(start)}, around an estimate of "
-            f"{format_bounds(start)[1]}. Only the bounds are guaranteed."
+            f"{format_bounds(start)[1]}."
         )
     if not solution.converged:
         said.append(_OUT_OF_STEPS if is_certified(solution) else UNCONVERGED)
     columns = solution.columns()
     is_infinite = np.isinf(columns["lower"]) | np.isinf(columns["upper"])
     is_settled = solution.lower == solution.upper
-    if (count := np.count_nonzero(is_infinite & ~is_settled)) and not open_ends:
+    if (count := np.count_nonzero(is_infinite & ~is_settled)) and not ends:
         said.append(f"In {counted(int(count), 'state')}, a bound is infinite.")
     if count := np.count_nonzero(is_infinite & is_settled):
         cause = "the target may never be reached"
@@ -87,9 +87,7 @@ def warnings(solution: Solution) -> list[str]:
 
 def assumptions(solution: Solution) -> list[str]:
     if is_learned(solution):
-        steady = (
-            [] if solution.has_baseline else [f"For the comparison, current practice {STEADY}."]
-        )
+        steady = [f"For the comparison, current practice {STEADY}."] * (not solution.has_baseline)
         return [*solution.assumptions, *steady]
     said = ["The model's probabilities and rewards are right. Nothing here tests that."]
     if solution.nature:
@@ -116,41 +114,41 @@ def _from_data(learned: "Learned") -> Finding:
             f"Do not adopt this policy: it is worse than {other}.",
             f"Its bounds, {interval(ours)}, lie wholly on the worse side of {interval(theirs)}.",
         )
+    if is_certified(learned) and learned.baseline_is_random:
+        reason = f"{_shortfall(learned).strip()} It was not compared with current practice."
+        if learned.converged:
+            return Finding("good", "This policy is as close to the best as was asked.", reason)
+        return Finding("caution", "This policy is not shown to be close to the best.", reason)
     if learned.verdict == "better":
         margin = theirs.lower - ours.upper if learned.minimize else ours.lower - theirs.upper
-        is_weak = is_certified(learned) and learned.baseline_is_random
-        reason = (
+        return Finding(
+            "good",
+            f"Adopt this policy: it is better than {other}.",
             f"Given the assumptions below, and with {per_cent(learned)} confidence, its value from "
             f"the start is {'lower' if learned.minimize else 'higher'} by at least "
-            f"{at_least(math.nextafter(margin, 0), 2)}."
+            f"{at_least(math.nextafter(margin, 0), 2)}.",
         )
-        if is_weak:
-            reason += f"{_shortfall(learned)} It was not compared with current practice."
-            return Finding("neutral", f"This policy is better than {other}.", reason)
-        return Finding("good", f"Adopt this policy: it is better than {other}.", reason)
-    lead = (theirs.value - ours.value) * (1 if learned.minimize else -1)
-    leaning = f"The estimates {'favour' if lead > 0 else 'do not favour'} it"
-    reason = f"Their bounds overlap. {leaning}, but estimates are no guarantee."
-    if _open_ends(learned):
-        reason = f"A bound is infinite. {leaning}, but estimates are no guarantee."
+    is_ahead = ours.value < theirs.value if learned.minimize else ours.value > theirs.value
     return Finding(
         "caution",
         f"The data do not show that this policy is better than {other}.",
-        reason,
+        f"{'A bound is infinite' if open_ends(learned) else 'Their bounds overlap'}. The estimates "
+        f"{'favour' if is_ahead else 'do not favour'} it, but estimates are no guarantee. Before "
+        "you change anything, see what to collect next.",
     )
 
 
 def _from_model(solution: Solution) -> Finding:
     lower, _, upper = start = solution.start.in_doubles()
     case = f" in the {_case(solution)} case" if solution.nature else ""
-    worth = f"From the start, its value{case} lies in {interval(start)}."
-    if solution.is_exact or lower == upper:
-        worth = f"From the start, its value{case} is {format_bounds(start)[1]}."
+    worth = f"From the start, its value{case} lies in {interval(start, READABLE_DIGITS)}."
+    if (ends := format_bounds(start, READABLE_DIGITS))[0] == ends[2]:
+        worth = f"From the start, its value{case} is {ends[0]}."
     if solution.nature == "for":
         worth += " That takes luck at every step, so expect to do worse."
     if math.isinf(lower) and lower == upper:
-        headline = f"From the start, the value{case} is infinite, so it does not rank policies."
-        return Finding("caution", headline, worth)
+        headline = f"From the start, the value{case} is {'minus ' * (lower < 0)}infinity."
+        return Finding("caution", headline, _SAYS_LITTLE)
     if not solution.converged:
         headline = "The calculation stopped early, so take this result as provisional."
         return Finding("caution", headline, worth + _shortfall(solution))
@@ -183,7 +181,7 @@ def _shortfall(solution: Solution) -> str:
     return f" {nothing} beats it{case} by more than {gap}."
 
 
-def _open_ends(solution: Solution) -> list[str]:
+def open_ends(solution: Solution) -> list[str]:
     lower, _, upper = solution.start.in_doubles()
     ends = {"lower": lower, "upper": upper}
     return [name for name, end in ends.items() if math.isinf(end) and lower != upper]

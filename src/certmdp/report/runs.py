@@ -6,16 +6,17 @@ import numpy as np
 from rich.console import Console
 
 from certmdp.model.space import Start
+from certmdp.online.montecarlo import MonteCarloLearner
 from certmdp.online.qlearning import QLearner
 from certmdp.online.simulation import Simulation
 from certmdp.online.training import Run
-from certmdp.report.blocks import Document, Finding, Listing, Section
+from certmdp.report.blocks import Block, Document, Finding, Listing, Section
 from certmdp.report.listings import policy_listing
 from certmdp.report.terminal import print_lines, print_listing
 
-_MOST_ROWS = 30
+_MOST_ROWS, _MOST_SELDOM = 30, 10
 _SELDOM = 100
-NO_BOUNDS = "The policy is an estimate. For bounds, use certify, or evaluate it on a model."
+_NO_BOUNDS = "The policy is an estimate. For bounds, use certify, or evaluate it on a model."
 
 
 def run_record(run: Run, start: Start) -> dict[str, Any]:
@@ -44,25 +45,24 @@ def print_run(run: Run, console: Console) -> None:
     assert run.policy is not None
     print_listing(policy_listing(run.policy, _MOST_ROWS), console)
     seldom = [f"{sentence} --json lists them." for sentence, _ in _seldom_tried(run)]
-    print_lines(["", run_earnings(run), *seldom, NO_BOUNDS], console)
+    print_lines(["", _run_earnings(run), *seldom, _NO_BOUNDS], console)
 
 
 def run_document(run: Run, most_rows: int) -> Document:
-    finding = Finding("caution", "Nothing is guaranteed of this policy.", NO_BOUNDS)
+    finding = Finding("caution", "Nothing is guaranteed of this policy.", _NO_BOUNDS)
     early = ["The run was interrupted before it had taken all its steps."]
-    policy = [] if run.policy is None else [policy_listing(run.policy, most_rows)]
     seldom = [block for blocks in _seldom_tried(run) for block in blocks]
     sections = [
         Section("Warnings", [early] if run.interrupted else [], "caution"),
-        Section("What it earned", [run_earnings(run), {"agent": [repr(run.agent)]}]),
-        Section("The policy, state by state", policy),
+        Section("What it earned", [_run_earnings(run), {"agent": [repr(run.agent)]}]),
+        Section("What it found", _found(run, most_rows)),
         Section("Where the data are thin", seldom),
     ]
-    return Document("A policy learned by trial and error", finding, sections)
+    return Document("An agent's run", finding, sections)
 
 
-def run_earnings(run: Run) -> str:
-    return f"{_earnings(run.steps, run.total_reward)} That includes exploring."
+def run_summary(run: Run, most_rows: int) -> list[Block]:
+    return [repr(run), *_found(run, most_rows), _run_earnings(run), _NO_BOUNDS]
 
 
 def simulation_record(log: Simulation) -> dict[str, Any]:
@@ -92,6 +92,13 @@ def simulation_sentences(log: Simulation) -> list[str]:
     ]
 
 
+def _found(run: Run, most_rows: int) -> list[Block]:
+    if isinstance(run.learner, MonteCarloLearner):
+        said = "These are estimates of each state's value, with approximate intervals."
+        return [said, Listing.of(run.learner.v_table(), most_rows)]
+    return [] if run.policy is None else [policy_listing(run.policy, most_rows)]
+
+
 def _seldom_tried(run: Run) -> list[tuple[str, Listing]]:
     if not (isinstance(run.learner, QLearner) and len(seldom := run.learner.seldom_tried(_SELDOM))):
         return []
@@ -99,7 +106,11 @@ def _seldom_tried(run: Run) -> list[tuple[str, Listing]]:
         f"{len(seldom):,} pair(s) were tried fewer than {_SELDOM} times, and "
         f"{(seldom['visits'] == 0).sum():,} of them never."
     )
-    return [(sentence, Listing.of(seldom.drop("q"), _MOST_ROWS))]
+    return [(sentence, Listing.of(seldom.drop("q"), _MOST_SELDOM))]
+
+
+def _run_earnings(run: Run) -> str:
+    return f"{_earnings(run.steps, run.total_reward)} That includes exploring."
 
 
 def _earnings(steps: int, total: float) -> str:
