@@ -98,6 +98,16 @@ def test_quotients_hold_across_a_support_and_tend_to_the_gain():
         assert doubles == pytest.approx(limit.astype(float))
 
 
+def test_the_limit_in_doubles_splits_among_classes_as_that_in_fractions():
+    weights = np.random.default_rng(0).integers(1, 5, (7, 7))
+    weights[[1, 4]] *= np.isin(range(7), [1, 4])  # two closed classes among the transient states
+    weights[5] = np.eye(7, dtype=int)[5]
+    matrix = np.array([[Fraction(int(each), int(row.sum())) for each in row] for row in weights])
+    exact = theory.vanishing_discount_limit(matrix).astype(float)
+    assert 0 < exact[0, 5] < 1
+    assert theory.vanishing_discount_limit(matrix.astype(float)) == pytest.approx(exact, rel=1e-12)
+
+
 def test_a_negative_reward_gives_negative_coefficients():
     value = theory.value_quotient(A, [1, -1], Fraction(1, 2))
     assert str(value.numerators[0]) == "1/2 - 1/2 P[0,1] + 1/2 P[1,0]"

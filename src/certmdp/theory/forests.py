@@ -22,6 +22,7 @@ import numpy as np
 from certmdp.errors import InputError
 from certmdp.examples.checks import whole
 from certmdp.kernels.arrays import Floats
+from certmdp.model.graph import NO_COMPONENT
 from certmdp.model.objectives import Average
 from certmdp.solvers.known import solve
 from certmdp.solvers.markov import chain
@@ -99,14 +100,13 @@ def vanishing_discount_limit(matrix: Any) -> Floats:
     Times the rewards, it is the gain: the limit of (1 - g) v (Mertens and Neyman).
     """
     rows = read_matrix(matrix)
-    states = range(len(rows))
     if rows.dtype != object:
-        return np.array(list(map(chain(as_model(rows)).limiting, states)))
+        return _limit_in_doubles(rows)
 
     def time_in(state: int) -> Floats:
-        return solve(as_model(rows, lambda at: int(at == state)), Average(), exact=True).value
+        return solve(as_model(rows, paying=state), Average(), exact=True).value
 
-    return np.column_stack(list(map(time_in, states)))
+    return np.column_stack(list(map(time_in, range(len(rows)))))
 
 
 def acyclic(options: dict[int, list[int]]) -> Iterator[tuple[dict[int, int], dict[int, int]]]:
@@ -122,6 +122,19 @@ def acyclic(options: dict[int, list[int]]) -> Iterator[tuple[dict[int, int], dic
             root = {state: root.get(ahead, ahead) for state, ahead in root.items()}
         if options.keys().isdisjoint(root.values()):
             yield successor, root
+
+
+def _limit_in_doubles(rows: Floats) -> Floats:
+    """Weigh each closed class's stationary law by the chance of ending up in it."""
+    markov = chain(as_model(rows))
+    laws, class_of = markov.stationary_distributions(), markov.structure.class_of
+    chances = np.where(class_of[:, None] == np.arange(len(laws)), 1.0, 0.0)
+    transient = np.flatnonzero(class_of == NO_COMPONENT)
+    if len(laws) == 1:
+        chances[transient] = 1.0
+    elif len(transient):
+        chances[transient] = _eliminate(rows[transient], transient.tolist()).probabilities @ chances
+    return chances @ laws
 
 
 def _read(matrix: Any, inside: Iterable[int]) -> tuple[Floats, list[int]]:

@@ -1,23 +1,35 @@
 """Small chains as dense matrices: of fractions if any entry is one, and otherwise of doubles."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from certmdp.errors import InputError
-from certmdp.kernels.arrays import Floats, offsets
+from certmdp.kernels.arrays import Floats, Integers, floats, indices, offsets
 from certmdp.model.distributions import check_distributions, real_numbers
-from certmdp.model.labels import Label
+from certmdp.model.labels import Label, LabelIndex
+from certmdp.model.law import law_of_outcomes
 from certmdp.model.mdp import MDP
-from certmdp.model.sources.function import Actions, Outcomes
+from certmdp.model.space import Space, Start
 from certmdp.solvers.markov import MarkovChain
-from certmdp.theory.arguments import Number, exact
+from certmdp.theory.arguments import exact
 
 TERMINAL = "terminal"
 _MOST_STATES = 5_000
+
+
+class Outcomes(NamedTuple):
+    """A model's outcomes, in doubles or fractions. The successor after the last is `TERMINAL`."""
+
+    choice: Integers
+    successor: Integers
+    probability: Floats
+    reward: Floats
 
 
 def read_numbers(values: Any, name: str, dimensions: int, in_fractions: bool = False) -> Floats:
@@ -59,31 +71,32 @@ def read_matrix(matrix: Any, *, square: bool = True, in_fractions: bool = False)
     return np.asarray(rows / rows.sum(axis=1, keepdims=True))
 
 
-def as_model(rows: Floats, reward: Callable[[int], int] = lambda _: 0) -> MDP:
-    """Return the chain as a model with one action, whose states keep their numbers."""
-    return faithful_model(
-        "matrix",
-        range(len(rows)),
-        lambda i, _: [(j, rows[i, j], reward(i)) for j in np.flatnonzero(rows[i]).tolist()],
-        [0],
-    )
+def as_model(rows: Floats, paying: int | None = None) -> MDP:
+    """Return the chain as a model with one action, in which a step from `paying` earns 1."""
+    state, successor = np.nonzero(rows)
+    outcomes = Outcomes(state, successor, rows[state, successor], 1 * (state == paying))
+    return faithful_model("matrix", range(len(rows)), [1] * len(rows), outcomes)
 
 
-def faithful_model(name: str, states: Sequence[Label], outcomes: Outcomes, actions: Actions) -> MDP:
-    """Build a model with these states first. Refuse fractions that it would not give back."""
-    numbers: set[Number] = {0}
-
-    def listed(state: Label, action: Label) -> list[tuple[Any, ...]]:
-        law = list(outcomes(state, action))
-        numbers.update(x for outcome in law for x in outcome[1:] if not isinstance(x, float))
-        return law
-
-    start = dict.fromkeys(states, 1 / len(states))
-    mdp = MDP.from_function(listed, actions, start, terminal=[TERMINAL])
+def faithful_model(
+    name: str, states: Sequence[Label], n_actions: ArrayLike, outcomes: Outcomes
+) -> MDP:
+    """Build a model that may start in any state. Refuse fractions that it would not give back."""
+    choice, successor, probability, reward = outcomes
+    exact_ones = (set(each) for each in (probability, reward) if each.dtype == object)
+    numbers = {0}.union(*exact_ones)
     double, count = Counter(map(float, numbers)).most_common(1)[0]
     if count > 1:
         raise InputError(
             f"{name} leads to different fractions that round to the same double, {double}, and a "
             "model cannot tell them apart. Give doubles, or simpler fractions."
         )
-    return mdp
+    size, probability, reward = len(states), floats(probability), floats(reward)
+    kept = probability > 0
+    if (successor[kept] == size).any():
+        states, n_actions = (*states, TERMINAL), np.append(n_actions, 0)
+    space = Space.numbered(LabelIndex("state", states), offsets(n_actions))
+    law = law_of_outcomes(space, choice[kept], successor[kept], probability[kept], reward[kept])
+    typed = {float(number): Fraction(number) for number in numbers if number}
+    start = Start(indices(np.arange(size)), floats(np.full(size, 1 / size)))
+    return MDP(space, replace(law, typed=typed), start)

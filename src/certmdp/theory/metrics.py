@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,11 +52,11 @@ class Pair:
     @cached_property
     def distances(self) -> Distances:
         space = self._space
-        keys = np.unique(np.concatenate(self._keys))
+        keys, slots = np.unique(np.concatenate(self._keys), return_inverse=True)
         choice, successor = np.divmod(keys, space.n_states + 1)
         p, q = (
-            totals(np.searchsorted(keys, own), mdp.rows.probability, len(keys))
-            for mdp, own in zip(self.models, self._keys, strict=True)
+            totals(slot, mdp.rows.probability, len(keys))
+            for mdp, slot in zip(self.models, np.split(slots, [len(self._keys[0])]), strict=True)
         )
         # In a row of k, normalising and adding up cost at most 3k roundoffs.
         is_sure = np.bincount(choice, minlength=space.n_choices) == 1
@@ -126,7 +126,7 @@ class Pair:
         listed = []
         for mdp, keys, length in zip(self.models, self._keys, self._lengths, strict=True):
             columns = [*[mdp.law.outcome_rewards()] * with_rewards, mdp.law.probability, keys]
-            order = np.lexsort(columns)[np.repeat(same, length)]
+            order = _sorting(columns)[np.repeat(same, length)]
             listed.append([column[order] for column in columns])
         differs = np.any(list(map(np.not_equal, *listed)), axis=0)
         same[np.repeat(np.flatnonzero(same), self._lengths[0][same])[differs]] = False
@@ -139,6 +139,15 @@ def _keys(mdp: MDP, target: Flags | None) -> Integers:
     if target is not None:
         successor = np.where(target[law.successor], law.successor, successor)
     return owners(law.choice_ptr).astype(np.int64) * (mdp.n_states + 1) + successor
+
+
+def _sorting(columns: list[Any]) -> Integers:
+    """Do what `np.lexsort` does, quickly where the last column is nearly in order with few ties."""
+    order = np.argsort(columns[-1], kind="stable")
+    repeats = np.flatnonzero(np.diff(columns[-1][order]) == 0)
+    tied = np.union1d(repeats, repeats + 1)
+    order[tied] = order[tied][np.lexsort([column[order[tied]] for column in columns])]
+    return order
 
 
 def _largest(values: Floats) -> float:

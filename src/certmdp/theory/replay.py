@@ -7,23 +7,34 @@ Q_1(s, a) and ends. Conditioning on the newest step gives Q-learning's update, s
     Q*((s, N), a) = Q_N(s, a).
 """
 
-from collections.abc import Iterator
+import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from certmdp.errors import InputError
 from certmdp.examples.checks import whole
+from certmdp.kernels.arrays import (
+    Floats,
+    Indices,
+    Integers,
+    floats,
+    gather,
+    offsets,
+    owners,
+    segment_sums,
+)
 from certmdp.model.fractions import as_double
-from certmdp.model.labels import Label
 from certmdp.model.mdp import MDP
 from certmdp.theory.arguments import Number, positive, share
 from certmdp.theory.large import decimal, precisely, rounded_up
-from certmdp.theory.matrices import TERMINAL, faithful_model
+from certmdp.theory.matrices import Outcomes, faithful_model
 from certmdp.theory.trajectory import Trajectory, Visits
 
 _MOST_OUTCOMES = 5_000_000
-_Outcomes = Iterator[tuple[Label, Any, Any]]
 
 
 class LevelDrop(NamedTuple):
@@ -40,17 +51,23 @@ def action_replay(run: Trajectory) -> MDP:
     T^2 / 2 transitions. For a run in fractions, `solve(..., exact=True)` gives the table exactly.
     """
     visits = Visits(run)
-    if (size := visits.top * (visits.top // 2 + len(visits.of))) > _MOST_OUTCOMES:
+    if (size := visits.top * (visits.top // 2 + visits.n_pairs)) > _MOST_OUTCOMES:
         raise InputError(
             f"run has {visits.top - 1:,} steps, so its process has about {size:,} transitions, and "
             f"the limit is {_MOST_OUTCOMES:,}. Record fewer steps, or use replay_model."
         )
-    active = [state for state, row in enumerate(visits.initial) if row]
+    pointer, visit, chance = _replayed(visits, np.arange(len(visits.time)))
+    # A pair's row changes only when it is played, so most levels repeat the one below.
+    levels, active = np.arange(1, visits.top + 1), visits.active.tolist()
+    pointer, entries = gather(pointer, visits.newest(levels).ravel())
+    visit, ended = visit[entries], visits.top * len(active)
+    onward = (visits.time - 1) * len(active) + visits.successor
+    successor = np.where(visits.successor < len(active), onward, ended)
     mdp = faithful_model(
         "run",
-        [(state, level) for level in range(1, visits.top + 1) for state in active],
-        lambda at, action: _replayed(visits, at[0], action, at[1]),
-        lambda at: range(len(visits.initial[at[0]])),
+        [(state, level) for level in levels.tolist() for state in active],
+        np.tile(visits.n_actions[active], visits.top),
+        Outcomes(owners(pointer), successor[visit], chance[entries], visits.reward[visit]),
     )
     first = int(run.state[0]) if visits.top > 1 else active[0]
     return replace(mdp, initial=mdp.space.read_start({(first, visits.top): 1}))
@@ -64,18 +81,14 @@ def replay_model(run: Trajectory, *, level: int | None = None) -> MDP:
     to the true model.
     """
     visits = Visits(run)
-    top = visits.level(level)
-
-    def outcomes(state: int, action: int) -> _Outcomes:
-        row: dict[Label, Any] = {}
-        mean = 0
-        for successor, chance, reward in _replayed(visits, state, action, top):
-            label = successor[0] if isinstance(successor, tuple) else successor
-            row[label], mean = row.get(label, 0) + chance, mean + chance * reward
-        return ((label, chance, mean) for label, chance in row.items())
-
-    active = [state for state, row in enumerate(visits.initial) if row]
-    return faithful_model("run", active, outcomes, lambda state: range(len(visits.initial[state])))
+    pointer, visit, chance = _replayed(visits, visits.newest(np.array([visits.level(level)]))[0])
+    mean, width = segment_sums(pointer, chance * visits.reward[visit]), len(visits.active) + 1
+    keys, slot = np.unique((visits.pair * width + visits.successor)[visit], return_inverse=True)
+    merged = np.zeros(len(keys), chance.dtype)
+    np.add.at(merged, slot, chance)
+    pair, successor = np.divmod(keys, width)
+    outcomes = Outcomes(pair, successor, merged, mean[pair])
+    return faithful_model("run", visits.active.tolist(), visits.n_actions[visits.active], outcomes)
 
 
 def replay_model_bound(
@@ -97,11 +110,10 @@ def level_drop(
 ) -> LevelDrop:
     """Return the chance that a move from `level` accepts none of the steps after `floor`."""
     visits, lowest = Visits(run), whole("floor", floor, 0)
-    state, action = whole("state", state, 0), whole("action", action, 0)
-    probability, total = visits.one, 0
-    for step in visits.before(state, action, visits.level(level)):
-        if step.time > lowest:
-            probability, total = probability * (1 - step.rate), total + step.rate
+    pair = visits.pairs(floats([whole("state", state, 0)]), floats([whole("action", action, 0)]))
+    is_between = (visits.time > lowest) & (visits.time < visits.level(level))
+    rates = visits.rate[(visits.pair == pair) & is_between].tolist()
+    probability, total = math.prod((1 - rate for rate in rates), start=visits.one), sum(rates)
     with precisely():
         return LevelDrop(probability, rounded_up((-decimal(Fraction(total))).exp()))
 
@@ -115,9 +127,10 @@ def safe_level(run: Trajectory, *, floor: int, moves: int, epsilon: Number) -> i
     """
     visits, lowest, left = Visits(run), whole("floor", floor, 0), whole("moves", moves, 1)
     allowed = share(epsilon, "epsilon") / left
-    passing = dict.fromkeys(visits.of, visits.one)
-    steps = ((step.time, pair, step.rate) for pair, own in visits.of.items() for step in own)
-    for time, pair, rate in sorted(steps)[lowest:]:
+    passing = dict.fromkeys(range(visits.n_pairs), visits.one)
+    steps = np.argsort(visits.time)[visits.n_pairs + lowest :]
+    pairs, rates = visits.pair[steps].tolist(), visits.rate[steps].tolist()
+    for time, (pair, rate) in enumerate(zip(pairs, rates, strict=True), lowest + 1):
         if pair in passing:
             passing[pair] *= 1 - rate
             if passing[pair] <= allowed:
@@ -125,13 +138,17 @@ def safe_level(run: Trajectory, *, floor: int, moves: int, epsilon: Number) -> i
         if not passing:
             if not (left := left - 1):
                 return time
-            passing = dict.fromkeys(visits.of, visits.one)
+            passing = dict.fromkeys(range(visits.n_pairs), visits.one)
     return None
 
 
-def _replayed(visits: Visits, state: int, action: int, level: int) -> _Outcomes:
-    rejected = visits.one
-    for time, reward, successor, rate in visits.before(state, action, level):
-        yield TERMINAL if successor is None else (successor, time), rejected * rate, reward
-        rejected *= 1 - rate
-    yield TERMINAL, rejected, visits.initial[state][action]
+def _replayed(visits: Visits, newest: Integers) -> tuple[Indices, Integers, Floats]:
+    """Scan back from each visit to its pair's first, and return the chance of accepting each."""
+    lengths = newest + 1 - visits.pointer[visits.pair[newest]]
+    pointer = offsets(lengths)
+    visit = np.repeat(newest + pointer[:-1], lengths) - np.arange(pointer[-1])
+    rejected = np.roll(1 - visits.rate[visit], 1)
+    rejected[pointer[:-1]] = visits.one
+    for begin, end in pairwise(pointer.tolist()):
+        np.multiply.accumulate(rejected[begin:end], out=rejected[begin:end])
+    return pointer, visit, rejected * visits.rate[visit]

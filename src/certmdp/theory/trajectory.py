@@ -1,7 +1,5 @@
 """A recorded run of Q-learning, as plain arrays."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from certmdp.errors import InputError
 from certmdp.examples.checks import whole
+from certmdp.kernels.arrays import Flags, Floats, Integers, floats, offsets
 from certmdp.theory.matrices import has_fractions, read_numbers
 
 
@@ -29,15 +28,12 @@ class Trajectory(NamedTuple):
     terminated: Any = None
 
 
-class Step(NamedTuple):
-    time: int
-    reward: Any
-    next_state: int | None  # none if the episode ended
-    rate: Any
-
-
 class Visits:
-    """A checked trajectory, sorted by pair. Level N is the moment before step N."""
+    """A checked trajectory, sorted by pair and then by `time`. Level N is just before step N.
+
+    Each pair begins with a visit at time 0 and rate 1, which pays its initial value and ends. The
+    `successor` is a position in `active`, the states with actions, or the one after for an end.
+    """
 
     def __init__(self, run: Trajectory) -> None:
         for name in Trajectory._fields[:-1]:
@@ -50,54 +46,56 @@ class Visits:
         numbers = {"reward": run.reward, "rate": run.rate}
         numbers |= {f"initial[{state}]": row for state, row in enumerate(run.initial)}
         checked = [read_numbers(values, name, 1) for name, values in numbers.items()]
-        self.is_exact = any(map(has_fractions, checked))
-        reward, rate, *self.initial = (
-            read_numbers(values, name, 1, self.is_exact).tolist()
+        is_exact = any(map(has_fractions, checked))
+        reward, rate, *initial = (
+            read_numbers(values, name, 1, is_exact)
             for name, values in zip(numbers, checked, strict=True)
         )
-        self.one: Any = Fraction(1) if self.is_exact else 1.0
-        self.top = len(reward) + 1
-        self.of: dict[tuple[int, int], list[Step]] = {
-            (state, action): []
-            for state, row in enumerate(self.initial)
-            for action in range(len(row))
-        }
-        if not self.of:
+        self.one: Any = Fraction(1) if is_exact else 1.0
+        self.top, self.n_actions = len(reward) + 1, np.array(list(map(len, initial)), np.int64)
+        self.active, self.n_pairs = np.flatnonzero(self.n_actions), int(self.n_actions.sum())
+        if not self.n_pairs:
             raise InputError("initial is empty. Give a row of values for each state.")
         ended = getattr(run, "terminated", None)
         columns = {
             "state": run.state,
             "action": run.action,
             "next_state": run.next_state,
-            "terminated": [0] * len(reward) if ended is None else ended,
+            "terminated": np.zeros(len(reward)) if ended is None else ended,
         }
-        listed = [read_numbers(values, name, 1).tolist() for name, values in columns.items()]
+        listed = [floats(read_numbers(values, name, 1)) for name, values in columns.items()]
         for name, values in zip([*columns, "rate"], [*listed, rate], strict=True):
             if len(values) != len(reward):
                 raise InputError(
                     f"{name} has {len(values)} entries. Give {len(reward)}, as in reward."
                 )
-        for time, step in enumerate(zip(*listed, reward, rate, strict=True), 1):
-            self._add(time, *step)
+        state, action, to, ends = listed
+        _require((rate >= 0) & (rate <= 1), rate, "rate is {}. Give a number from 0 to 1.")
+        is_state = _is_below(to, len(initial))
+        _require(is_state | (ends != 0), to, "next_state is {}. Give a state that initial has.")
+        arrival, end = np.where(is_state, to, 0).astype(np.int64), len(self.active)
+        goes_on = (ends == 0) & (self.n_actions[arrival] > 0)
+        successor = np.where(goes_on, np.searchsorted(self.active, arrival), end)
 
-    def _add(
-        self, time: int, state: Any, action: Any, to: Any, ends: Any, reward: Any, rate: Any
-    ) -> None:
-        if not 0 <= rate <= 1:
-            raise InputError(f"Step {time}: rate is {rate}. Give a number from 0 to 1.")
-        if not (ends or (to == int(to) and 0 <= to < len(self.initial))):
-            raise InputError(f"Step {time}: next_state is {to}. Give a state that initial has.")
-        goes_on = not ends and self.initial[int(to)]
-        steps = self.require(state, action, f"Step {time}: ")
-        steps.append(Step(time, reward, int(to) if goes_on else None, rate))
+        pair = np.append(np.arange(self.n_pairs), self.pairs(state, action, "Step {}: "))
+        order = np.argsort(pair, kind="stable")
+        self.pair, self.pointer = pair[order], offsets(np.bincount(pair))
+        self.time = np.maximum(order + 1 - self.n_pairs, 0)
+        self.successor = np.append(np.full(self.n_pairs, end), successor)[order]
+        self.reward = np.concatenate([*initial, reward])[order]
+        self.rate = np.append(np.full(self.n_pairs, self.one), rate)[order]
 
-    def require(self, state: int, action: int, place: str = "") -> list[Step]:
-        if (state, action) not in self.of:
+    def pairs(self, state: Floats, action: Floats, place: str = "") -> Integers:
+        """Number pairs by state and then action. `place` takes the time of one that is unknown."""
+        is_state = _is_below(state, len(self.n_actions))
+        position = np.where(is_state, state, 0).astype(np.int64)
+        if not (exists := is_state & _is_below(action, self.n_actions[position])).all():
+            at = exists.argmin()
             raise InputError(
-                f"{place}state {state}, action {action} has no entry in initial. Number states, "
-                "and each state's actions, from 0."
+                f"{place.format(at + 1)}state {state[at]:.15g}, action {action[at]:.15g} has no "
+                "entry in initial. Number states, and each state's actions, from 0."
             )
-        return self.of[state, action]
+        return np.asarray(offsets(self.n_actions)[position] + action.astype(np.int64))
 
     def level(self, level: int | None) -> int:
         """Check a level, which is the last one by default."""
@@ -105,8 +103,17 @@ class Visits:
             raise InputError(f"level is {level}. Give at most {self.top}, one more than the steps.")
         return self.top if level is None else int(level)
 
-    def before(self, state: int, action: int, level: int) -> Iterator[Step]:
-        """Yield the pair's steps below a level, newest first."""
-        steps = self.require(state, action)
-        count = bisect_left(steps, level, key=lambda step: step.time)
-        yield from reversed(steps[:count])
+    def newest(self, levels: Integers) -> Integers:
+        """Return the position of each pair's last visit below each level, as [level, pair]."""
+        wanted = np.arange(self.n_pairs) * self.top + levels[:, None]
+        return np.searchsorted(self.pair * self.top + self.time, wanted) - 1
+
+
+def _is_below(numbers: Floats, count: int | Integers) -> Flags:
+    """Mark the whole numbers from 0 up to the count."""
+    return np.asarray((numbers >= 0) & (numbers < count) & (numbers == np.floor(numbers)))
+
+
+def _require(holds: Flags, values: Floats, fault: str) -> None:
+    if not holds.all():
+        raise InputError(f"Step {holds.argmin() + 1}: {fault.format(values[holds.argmin()])}")

@@ -1,6 +1,8 @@
 """A model from the transition table `P` of a Gymnasium environment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -42,14 +44,21 @@ def read_environment(env: Any) -> tuple[Space, Law, Any]:
 
     try:
         table = _items(core.P)
-        listed = [
-            (position, action, *outcome)
-            for position, (_, choices) in enumerate(table)
-            for action, outcomes in _items(choices)
-            for outcome in outcomes
-        ]
-        state, action_labels, probability, next_labels, reward, done = zip(*listed, strict=True)
-    except (TypeError, ValueError):
+        # Flat lists of what exists already: new tuples would keep the garbage collector busy.
+        states_of, action_labels, listed = [], [], []
+        for position, (_, choices) in enumerate(table):
+            for label, entries in _items(choices):
+                if len(entries):
+                    states_of.append(position)
+                    action_labels.append(label)
+                    listed.append(entries)
+        outcomes = list(chain.from_iterable(listed))
+        if set(map(len, outcomes)) != {4}:
+            raise ValueError
+        probability, next_labels, reward, done = (
+            list(map(itemgetter(column), outcomes)) for column in range(4)
+        )
+    except (TypeError, ValueError, KeyError):
         raise InputError(
             f"{name}: P[state][action] must list (probability, next_state, reward, terminated)."
         ) from None
@@ -57,11 +66,11 @@ def read_environment(env: Any) -> tuple[Space, Law, Any]:
     states = LabelIndex("state", (label for label, _ in table))
     actions = LabelIndex("action", dict.fromkeys(action_labels))
     successor = _numbers(states, next_labels, f"{name}.P")
-    action = _numbers(actions, action_labels, f"{name}.P")
-    space = Space.of_pairs(states, actions, np.array(state), action)
+    state, action = np.array(states_of), _numbers(actions, action_labels, f"{name}.P")
+    space = Space.of_pairs(states, actions, state, action)
     law = law_of_outcomes(
         space,
-        space.find_choices(np.array(state), action),
+        np.repeat(space.find_choices(state, action), list(map(len, listed))),
         successor,
         real_numbers(probability, f"The probabilities in {name}.P", dimensions=1),
         real_numbers(reward, f"The rewards in {name}.P", dimensions=1),
@@ -85,6 +94,6 @@ def _items(container: Any) -> list[tuple[Any, Any]]:
     return list(container.items() if isinstance(container, Mapping) else enumerate(container))
 
 
-def _numbers(index: LabelIndex, labels: tuple[Any, ...], where: str) -> Integers:
+def _numbers(index: LabelIndex, labels: Sequence[Any], where: str) -> Integers:
     number = {label: index.require(label, where) for label in dict.fromkeys(labels)}
-    return np.array([number[label] for label in labels])
+    return np.fromiter(map(number.__getitem__, labels), np.int64, len(labels))
