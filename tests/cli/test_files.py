@@ -1,5 +1,8 @@
 """The files that commands read and write."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,3 +65,11 @@ def test_every_command_takes_an_encoding(run, line):
     assert refused.code == 2
     assert "--encoding" in refused.err
     assert run(f"{line} --encoding cp1252").code == 0
+
+
+def test_a_label_that_standard_output_cannot_encode(tmp_path):
+    path = tmp_path / "model.csv"
+    path.write_bytes("state,action,next_state,probability,reward\nя,go,я,1,1\n".encode())
+    command = [sys.executable, "-m", "certmdp", "solve", path, "--discount", "0.5"]
+    variables = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u044f" in subprocess.check_output(command, env=variables)

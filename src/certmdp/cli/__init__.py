@@ -4,6 +4,7 @@ The library is imported inside the commands, so that help and usage errors are i
 """
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000  # more than the imports make
 def run() -> int:
     """Be the `certmdp` program: `main`, with the whole process to itself."""
     interrupts.watch()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return main()

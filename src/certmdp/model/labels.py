@@ -53,13 +53,19 @@ class LabelIndex:
     def find(self, label: object) -> int:
         """Return the label's number, or `MISSING`."""
         if isinstance(self.labels, range):
+            if type(label) is int:
+                return self.labels.index(label) if label in self.labels else MISSING
             with suppress(ValueError):
                 number = int(text := _matching_text(label))
                 if str(number) == text:
                     return self.labels.index(number)
             return MISSING
-        with suppress(KeyError, TypeError):
+        try:  # `suppress` would take several times as long as the look-up
             return self._by_value[label]
+        except (KeyError, TypeError):
+            return self._find_by_text(label)
+
+    def _find_by_text(self, label: object) -> int:
         for text in _spellings(label):
             position = self._by_text.get(text, MISSING)
             if position == _COLLISION:

@@ -104,8 +104,13 @@ class NumberReader:
         self.doubles(column)  # refuses what is not a number
         plain = self._plain_spellings(column)[1]
         plain = plain.filter(~plain.str.contains(_TOO_LONG_TO_EXPAND))
-        shortest_last = sorted(plain, key=lambda text: (len(text), text), reverse=True)
-        typed = {float(value): value for value in map(Fraction, shortest_last)}
+        text, double = pl.col("text"), pl.col("double")
+        unlike_repr = (
+            pl.DataFrame({"text": plain, "double": _rounded(plain)})
+            .sort(text.str.len_bytes(), text)
+            .filter(double.is_first_distinct(), text != double.cast(pl.String))
+        )
+        typed = dict(zip(unlike_repr["double"], map(Fraction, unlike_repr["text"]), strict=True))
         return {double: value for double, value in typed.items() if value != Fraction(repr(double))}
 
     def _may_group_by_points(self, text: pl.Series) -> bool:
