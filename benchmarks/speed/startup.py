@@ -64,7 +64,8 @@ def measurements() -> list[Measurement]:
 
 def _run(arguments: list[str], cache: Path | str) -> tuple[float, str]:
     """Return the seconds that Python takes with these arguments, and its standard error."""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    # The installed peer has its bytecode, so a clone may keep its own too.
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
     began = time.perf_counter()
     done = subprocess.run(
         [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=True

@@ -145,7 +145,8 @@ def _sorting(columns: list[Any]) -> Integers:
     """Do what `np.lexsort` does, quickly where the last column is nearly in order with few ties."""
     order = np.argsort(columns[-1], kind="stable")
     repeats = np.flatnonzero(np.diff(columns[-1][order]) == 0)
-    tied = np.union1d(repeats, repeats + 1)
+    tied = np.zeros(len(order), bool)
+    tied[repeats] = tied[repeats + 1] = True
     order[tied] = order[tied][np.lexsort([column[order[tied]] for column in columns])]
     return order
 

@@ -1,0 +1,1 @@
+"""Time the other functions and commands at two sizes: `python -m benchmarks.scaling`."""
