@@ -13,7 +13,8 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -n auto --maxprocesses 4
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/checked-kernels" \
+		$(BIN)/pytest -n auto --maxprocesses 4
 
 # The next two are too slow for every change. Run them before a release.
 # This one tests the least version of each dependency that pyproject.toml allows.
@@ -25,13 +26,15 @@ test-oldest: | $(BIN)/python
 	$(BIN)/uv pip freeze --quiet --python .venv-oldest --exclude-editable > .venv-oldest/pins
 	$(BIN)/uv pip install --quiet --python .venv-oldest --constraints .venv-oldest/pins \
 		--editable ".[dev]"
-	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest $(TESTS)
+	NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" .venv-oldest/bin/pytest $(TESTS)
 
 test-install:
 	PYTHON=$(PYTHON) .ci/install
 
+# It rewrites docs/speed.md. SECTIONS="large intervals" runs only some.
 benchmark: .venv/has-benchmark
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m pip install --quiet --no-deps icu-sepsis
+	$(BIN)/python -m benchmarks.speed $(SECTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cache
 from importlib import import_module
 from itertools import count
 from multiprocessing.connection import Connection
@@ -45,6 +46,7 @@ class PeerError(Exception):
 
 def race(name: str, cell: Cell, cap: float = CAP, log=lambda _: None) -> Race:
     own, (mdp, solution) = best_of(_own_runs(cell, cap))
+    _server()  # its start is charged to no peer
     question, began = question_of(cell, mdp), time.perf_counter()
     best, winner, notes, left_out = np.inf, "none", [], []
     for method in lineup(name, question):
@@ -104,12 +106,20 @@ def _own_runs(cell: Cell, cap: float) -> Runs:
             yield seconds, (mdp, solution)
 
 
-def _peer_runs(method: str, question: Question, limit: float) -> Runs:
-    """Run a peer in a process of its own, which can be stopped. A time-out has no answer."""
+@cache
+def _server() -> multiprocessing.context.BaseContext:
+    """Start the process that workers are forked from, and wait until it has imported the peers."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, _WARM])
-    ours, theirs = context.Pipe()
-    worker = context.Process(target=_work, args=(theirs, method, question), daemon=True)
+    (idle := context.Process()).start()
+    idle.join()
+    return context
+
+
+def _peer_runs(method: str, question: Question, limit: float) -> Runs:
+    """Run a peer in a process of its own, which can be stopped. A time-out has no answer."""
+    ours, theirs = _server().Pipe()
+    worker = _server().Process(target=_work, args=(theirs, method, question), daemon=True)
     worker.start()
     theirs.close()
 
