@@ -18,13 +18,13 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000  # more than the imports make
 
 def run() -> int:
     """Be the `certmdp` program: `main`, with the whole process to itself."""
-    interrupts.watch()
+    interrupts.supervise()
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return main()
-    except KeyboardInterrupt:  # Polars raises its own
+    except KeyboardInterrupt:
         interrupts.stop()
     finally:
         gc.freeze()  # spares the exit a search through all that Numba has built

@@ -1,6 +1,7 @@
 """Writing files, whole or not at all."""
 
 import errno
+import mmap
 import os
 import shutil
 import threading
@@ -14,6 +15,7 @@ from certmdp.errors import InputError
 File = str | os.PathLike[str]
 
 _temporaries: set[Path] = set()
+_has_temporaries = mmap.mmap(-1, 1)  # a flag that is shared across a fork
 _in_flux = threading.RLock()  # held while a name appears, or files take their places
 
 
@@ -88,6 +90,11 @@ def temporary(folder: File, suffix: str = ".tmp") -> Iterator[Path]:
         _remove(path)
 
 
+def is_writing() -> bool:
+    """Tell whether this process, or one forked from it, has an unfinished file."""
+    return bool(_has_temporaries[0])
+
+
 def abandon_writing() -> None:
     """Remove all unfinished files, and let no other thread write again. For a process's end."""
     _in_flux.acquire()
@@ -100,6 +107,7 @@ def _create(folder: Path, suffix: str, mode: int) -> Path:
     with _in_flux:
         path.touch(mode, exist_ok=False)
         _temporaries.add(path)
+        _has_temporaries[0] = True
     return path
 
 
@@ -107,6 +115,7 @@ def _remove(path: Path) -> None:
     with suppress(OSError):
         path.unlink()
     _temporaries.discard(path)
+    _has_temporaries[0] = bool(_temporaries)
 
 
 def _is_stream(path: File) -> bool:

@@ -165,7 +165,7 @@ def _model(name: str, arrays: dict[str, NDArray[Any]]) -> MDP:
     )
     action = checked_indices(name, "action", arrays["action"], len(actions))
     space = Space(states, actions, state_ptr, action)
-    if len(np.unique(space.state.astype(np.int64) * len(actions) + action)) < n_choices:
+    if not np.diff(np.sort(space.state.astype(np.int64) * len(actions) + action)).all():
         raise ValueError("a state has the same action twice")
     law = Law(choice_ptr, successor, floats(arrays["probability"]), floats(arrays["reward"]))
     law = replace(
