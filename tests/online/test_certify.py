@@ -1,5 +1,7 @@
 """`certify` against exact solutions of the models that it may only sample."""
 
+from functools import partial
+
 import gymnasium
 import numpy as np
 import polars as pl
@@ -61,6 +63,30 @@ def test_a_spent_budget_leaves_valid_bounds_and_a_warning():
         found = cm.certify(fork(), cm.Average(), max_steps=1000)
     assert (found.converged, found.steps) == (False, 1000)
     assert not misses(fork(), found)
+
+
+class Impatient(Corridor):
+    def __init__(self, patience):
+        self.patience = patience
+
+    def step(self, action):
+        if self.steps == self.patience:
+            raise KeyboardInterrupt
+        return super().step(action)
+
+
+def test_ctrl_c_keeps_the_last_whole_round():
+    ask = partial(cm.certify, objective=cm.Discounted(0.5), known=cm.Known(reward_range=(0, 1)))
+    with pytest.warns(cm.ConvergenceWarning, match="after 256 steps.*interrupted"):
+        found = ask(Impatient(300))
+    with pytest.warns(cm.ConvergenceWarning, match="max_steps"):
+        spent = ask(Corridor(), max_steps=256)
+    assert (found.interrupted, found.converged, spent.interrupted) == (True, False, False)
+    assert found.table().equals(spent.table())
+    assert found.history.equals(spent.history)
+    assert "The sampling was interrupted" in found._repr_html_()
+    with pytest.raises(KeyboardInterrupt):  # there are no bounds yet
+        ask(Impatient(5))
 
 
 def test_a_model_lends_its_order_of_states_and_its_named_sets():

@@ -4,7 +4,8 @@ from dataclasses import asdict
 
 import certmdp as cm
 from certmdp.cli.destinations import check_destinations
-from certmdp.cli.messages import reporting
+from certmdp.cli.interrupts import stopping_early
+from certmdp.cli.messages import INTERRUPTED, reporting
 from certmdp.cli.models import load_simulator
 from certmdp.cli.options import Declarations, Files, Goal, Reading, States
 from certmdp.cli.output import deliver
@@ -44,14 +45,17 @@ def certify(
         env = load_simulator(simulator, reading, states, files.encoding, not goal.reach)
         # A model has taken in the start and the terminal states, named sets included.
         where = {} if isinstance(env, cm.MDP) else asdict(states)
-        certified = cm.certify(
-            env,
-            objective,
-            known=cm.Known(**asdict(declarations), **where, encoding=files.encoding),
-            width=width,
-            confidence=confidence,
-            max_steps=max_steps,
-            seed=seed,
-            minimize=goal.minimize,
-        )
-        return deliver(certified, files, simulator)
+        known = cm.Known(**asdict(declarations), **where, encoding=files.encoding)
+        with stopping_early():
+            certified = cm.certify(
+                env,
+                objective,
+                known=known,
+                width=width,
+                confidence=confidence,
+                max_steps=max_steps,
+                seed=seed,
+                minimize=goal.minimize,
+            )
+        code = deliver(certified, files, simulator)
+    return INTERRUPTED if certified.interrupted else code

@@ -6,6 +6,7 @@ chosen, so looking after every round and stopping on the width cost no confidenc
 
 import logging
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields
 from itertools import count
@@ -21,7 +22,7 @@ from certmdp.offline.known import Known
 from certmdp.offline.learned import Learned
 from certmdp.online import tapes
 from certmdp.online.batches import Samples, seek
-from certmdp.online.inquiry import Inquiry
+from certmdp.online.inquiry import Inquiry, Look
 from certmdp.online.jobs import check_executor
 from certmdp.online.simulators import Environment
 from certmdp.online.task import Seed, stream, whole_number
@@ -37,11 +38,13 @@ class Certified(Learned):
 
     `history` has the `steps`, and the `lower` and `upper` bound at the start, after each round.
     `baseline_is_random` says that none was declared, so that `practice` is for acting at random.
+    `interrupted` says that Ctrl-C ended it early.
     """
 
     steps: int
     history: pl.DataFrame
     baseline_is_random: bool
+    interrupted: bool
 
 
 def certify(
@@ -60,41 +63,64 @@ def certify(
 
     The simulator is only reset and stepped. An `MDP` states its pairs, start and reward range, but
     never its probabilities. After `max_steps` the bounds are still valid, but `converged` is False
-    and there is a warning. An `executor` shares out the steps, and does not change the result.
+    and there is a warning. So it is after Ctrl-C, which drops only the round under way. An
+    `executor` shares out the steps, and does not change the result.
     """
     if not 0 < real_number(width, "width") < np.inf:
         raise InputError(f"width is {width}. Give a finite number above 0.")
     max_steps = whole_number(max_steps, "max_steps")
     check_executor(executor)
     inquiry = Inquiry(env, objective, known, width, confidence, minimize)
+    latest, history, interrupted = None, {}, False
+    try:
+        for latest in _rounds(env, inquiry, width, max_steps, seed, executor):
+            steps, look = latest
+            history[steps] = look.start
+    except KeyboardInterrupt:  # a round builds its own objects, so the one before is still whole
+        interrupted = True
+    if latest is None:
+        raise KeyboardInterrupt
+
+    steps, look = latest
+    look = look if look.width <= width else look.settling()
+    history[steps] = look.start
+    baseline_is_random = look.study.known.baseline is None
+    learned, converged = look.result(), bool(look.width <= width)
+    if not converged:
+        cause = "The sampling was interrupted." if interrupted else "Raise max_steps or width."
+        message = (
+            f"The bounds are valid, but {look.width:.3g} wide after {steps:,} steps, where "
+            f"{width:g} was asked. {cause} {learned.advice or ''}"
+        )
+        warnings.warn(message.rstrip(), ConvergenceWarning, stacklevel=2)
+    parts = {field.name: getattr(learned, field.name) for field in fields(learned)}
+    parts |= {"objective": objective, "converged": converged, "steps": steps}
+    rows = [(taken, *bounds) for taken, bounds in history.items()]
+    parts["history"] = pl.DataFrame(rows, ["steps", "lower", "upper"], orient="row")
+    return Certified(**parts, baseline_is_random=baseline_is_random, interrupted=interrupted)
+
+
+def _rounds(
+    env: Environment,
+    inquiry: Inquiry,
+    width: float,
+    max_steps: int,
+    seed: Seed,
+    executor: Executor | None,
+) -> Iterator[tuple[int, Look]]:
+    """Yield the steps so far and their bounds, until those are narrow or the steps are spent."""
     space = inquiry.space
     samples = Samples.of(tapes.blank(0), space.n_states)
     shares, steps = np.append(np.ones(space.n_choices), 0.0), _FIRST_ROUND
-    history = []
     for number in count():
         steps = min(steps, max_steps - samples.steps)
         samples = seek(env, space, samples, shares, steps, stream(seed, number), executor)
         look = inquiry.look(samples)
+        yield samples.steps, look
         if look.width <= width or samples.steps == max_steps:
-            break
-        history.append((samples.steps, *look.start))
+            return
         _logger.info("%s steps: the width is %.3g", f"{samples.steps:,}", look.width)
         shares, steps = look.shares(), next_round(samples.steps, look.width / width)
-
-    look = look if look.width <= width else look.settling()
-    history.append((samples.steps, *look.start))
-    baseline_is_random = look.study.known.baseline is None
-    learned, converged = look.result(), bool(look.width <= width)
-    if not converged:
-        message = (
-            f"The bounds are valid, but {look.width:.3g} wide after {max_steps:,} steps, where "
-            f"{width:g} was asked. Raise max_steps or width. {learned.advice or ''}"
-        )
-        warnings.warn(message.rstrip(), ConvergenceWarning, stacklevel=2)
-    parts = {field.name: getattr(learned, field.name) for field in fields(learned)}
-    parts |= {"objective": objective, "converged": converged, "steps": samples.steps}
-    rounds = pl.DataFrame(history, ["steps", "lower", "upper"], orient="row")
-    return Certified(**parts, history=rounds, baseline_is_random=baseline_is_random)
 
 
 def next_round(steps: int, excess: float) -> int:

@@ -15,12 +15,9 @@ from certmdp.report.text import counted
 
 if TYPE_CHECKING:
     from certmdp.offline.learned import Learned
-UNCONVERGED = (
-    "The calculation stopped before the bounds were as narrow as asked. They hold all the same."
-)
-_OUT_OF_STEPS = (
-    "The steps ran out before the bounds were as narrow as asked. They hold all the same."
-)
+
+_TOO_SOON = "before the bounds were as narrow as asked. They hold all the same."
+UNCONVERGED = f"The calculation stopped {_TOO_SOON}"
 _NOT_COMPARED = "The policy was given, not chosen. Another may be better."
 _SAYS_LITTLE = "That says little about the policy. Check the model, or try another objective."
 READABLE_DIGITS = 6
@@ -64,17 +61,10 @@ def warnings(solution: Solution) -> list[str]:
             f"{format_bounds(start)[1]}."
         )
     if not solution.converged:
-        said.append(_OUT_OF_STEPS if is_certified(solution) else UNCONVERGED)
-    columns = solution.columns()
-    is_infinite = np.isinf(columns["lower"]) | np.isinf(columns["upper"])
-    is_settled = solution.lower == solution.upper
-    if (count := np.count_nonzero(is_infinite & ~is_settled)) and not ends:
-        said.append(f"In {counted(int(count), 'state')}, a bound is infinite.")
-    if count := np.count_nonzero(is_infinite & is_settled):
-        cause = "the target may never be reached"
-        if not isinstance(solution.objective, Until):
-            cause = "the sum may go on for ever"
-        said.append(f"In {counted(int(count), 'state')}, the value is infinite: {cause}.")
+        said.append(_cut_short(solution))
+    if (count := _count_infinite(solution, solution.lower != solution.upper)) and not ends:
+        said.append(f"In {counted(count, 'state')}, a bound is infinite.")
+    said += infinite_values(solution)
     if is_learned(solution):
         if (share := solution.diagnostics.thin_share) >= _MUCH_THIN_DATA:
             said.append(
@@ -83,6 +73,14 @@ def warnings(solution: Solution) -> list[str]:
             )
         said += solution.notes
     return said
+
+
+def infinite_values(solution: Solution) -> list[str]:
+    cause = "the target may never be reached"
+    if not isinstance(solution.objective, Until):
+        cause = "the sum may go on for ever"
+    count = _count_infinite(solution, solution.lower == solution.upper)
+    return [f"In {counted(count, 'state')}, the value is infinite: {cause}."] if count else []
 
 
 def assumptions(solution: Solution) -> list[str]:
@@ -97,6 +95,18 @@ def assumptions(solution: Solution) -> list[str]:
             f"At every step they are the {_case(solution)} that those ranges allow.",
         ]
     return [*said, "What a step leads to and pays depends only on its state and action."]
+
+
+def _count_infinite(solution: Solution, among: np.ndarray) -> int:
+    columns = solution.columns()
+    return int(np.count_nonzero(among & (np.isinf(columns["lower"]) | np.isinf(columns["upper"]))))
+
+
+def _cut_short(solution: Solution) -> str:
+    if not is_certified(solution):
+        return UNCONVERGED
+    cause = "The sampling was interrupted" if solution.interrupted else "The steps ran out"
+    return f"{cause} {_TOO_SOON}"
 
 
 def _from_data(learned: "Learned") -> Finding:

@@ -44,7 +44,7 @@ def solution_record(solution: Solution) -> dict[str, Any]:
             "to_sample": solution.diagnostics.to_sample.head(_MOST_SUGGESTIONS).to_dicts(),
         }
     if is_certified(solution):
-        record["steps"] = solution.steps
+        record |= {"steps": solution.steps, "interrupted": solution.interrupted}
     return record
 
 
