@@ -1,11 +1,12 @@
 """Storm reads our files, and we read its files and the programs that it explores."""
 
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
-from certmdp import Discounted, InputError, solve
+from certmdp import Discounted, InputError, Until, solve
 from certmdp.formats import read_model
 
 PROGRAM = """mdp
@@ -110,6 +111,21 @@ def test_a_chain_whose_doubles_miss_one(storm, load):
     steps = " + ".join(f"0.1:(s'={face})" for face in range(10))
     mdp = load({"m.pm": f"dtmc module m s:[0..9]; [] true -> {steps}; endmodule"})
     assert (mdp.n_choices, set(mdp.law.probability)) == (10, {0.1})
+
+
+def test_a_small_program_is_evaluated_in_fractions(storm, load):
+    text = """dtmc const double p; module m s:[0..2];
+        [] s=0 -> p:(s'=0) + 0.3:(s'=1) + 1-p-0.3:(s'=2); endmodule
+        label "won" = s=1; rewards true : 1-p/10; endrewards rewards "b" true : 1; endrewards"""
+    for reward, value in [(1, Fraction(93, 30)), ("b", Fraction(10, 3)), (False, 0)]:
+        mdp = load({"m.pm": text}, constants="p=0.7", reward=reward)  # doubles would reach s=2
+        assert solve(mdp, Until("won"), exact=True).start.value == value
+
+
+def test_a_root_is_evaluated_in_doubles(storm, load):
+    step = "pow(0.5,0.5):(s'=0) + 1-pow(0.5,0.5):(s'=1)"
+    mdp = load({"m.pm": f"dtmc module m s:[0..1]; [] true -> {step}; endmodule"})
+    assert mdp.transition("s=0", 0)["s=0"] == 0.5**0.5
 
 
 def test_without_stormpy(load, monkeypatch):
