@@ -36,6 +36,22 @@ def test_learn_says_what_is_guaranteed_and_what_is_assumed(run):
         assert words in result.out
 
 
+def test_infinite_bounds_ask_for_a_declaration_and_not_for_samples(run):
+    run("simulate maintenance_model.csv --steps 500 --out steps.csv")
+    out = run("learn steps.csv --discount 0.9").out
+    assert "--reward-range" in out
+    assert "To narrow the bounds" not in out
+
+
+def test_a_piped_row_is_one_line_and_an_infinite_value_is_explained(run):
+    state = "s" * 90
+    rows = f"{state},stay,{state},1,1\nend,stay,end,1,0\n"
+    Path("long.csv").write_text(f"state,action,next_state,probability,reward\n{rows}")
+    out = run("solve long.csv --until end").out
+    assert [state, "stay", "inf", "inf", "inf"] in map(str.split, out.splitlines())
+    assert "In 1 state, the value is infinite: the target may never be reached." in out
+
+
 def test_a_policy_is_evaluated_by_a_log(run):
     run(f"solve {MODEL} --out policy.csv")
     result = json.loads(run(f"evaluate {LOG} --policy policy.csv --start good --json").out)

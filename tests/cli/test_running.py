@@ -40,7 +40,7 @@ def test_simulate_writes_a_log(river):
     record = json.loads(river(f"{line} --json --out log.csv").out)
     assert record["returns"] == pytest.approx([10 * cm.examples.riverswim().reward(0, "left")] * 10)
     assert len(cm.read_log("log.csv")) == 100
-    assert "Of 10 episode(s), 0 terminated" in river(line).out
+    assert "Of 10 episodes, 0 terminated" in river(line).out
 
 
 @pytest.mark.parametrize(

@@ -82,3 +82,8 @@ def test_saved_policies_load_back(tmp_path, labels, suffix):
         if solution is not staged:
             logs = [cm.simulate(mdp, policy, steps=20).trajectory for policy in (path, saved)]
             assert logs[0].equals(logs[1])
+
+
+def test_a_function_is_no_policy():
+    with pytest.raises(cm.InputError, match="is a function"):
+        cm.evaluate(cm.examples.forest(), lambda state: "wait", cm.Discounted(0.9))

@@ -5,7 +5,7 @@ import signal
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete, MultiDiscrete, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 import certmdp as cm
 from certmdp.online import pacing
@@ -203,6 +203,8 @@ def test_a_step_at_a_time_is_the_same_as_train():
         (Discrete(3, start=-1), [-1, 0, 1]),
         (MultiDiscrete([2, 2], start=[0, 5]), [(0, 5), (0, 6), (1, 5), (1, 6)]),
         (Tuple([Discrete(2, start=3), MultiDiscrete([[1, 1]])]), [(3, ((0, 0),)), (4, ((0, 0),))]),
+        (Box(254, 255, (1,), "uint8"), [(254,), (255,)]),
+        (Dict([("z", MultiBinary(1)), ("a", Discrete(1, start=7))]), [(7, (0,)), (7, (1,))]),
     ],
 )
 def test_finite_spaces(space, labels):
@@ -233,6 +235,7 @@ class Stubborn:
         ({"env": uneven().within(l1=0.1)}, "mdp.nominal"),
         ({"env": uneven().ending_at("a")}, "start state 'a' is terminal"),
         ({"env": Echo(Box(0, 1))}, "holds a Box"),
+        ({"env": Echo(Box(0, 255, (50, 50), "uint8"))}, r"e\+6020 states"),
         ({"env": Echo(MultiDiscrete([100] * 12))}, "at most"),
         ({"env": Stray(Discrete(2))}, "observation 7"),
         ({"env": Echo(Discrete(1)), "reward_range": (2, 3)}, r"reward is 1.0, outside \[2, 3\]"),

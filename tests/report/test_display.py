@@ -17,10 +17,11 @@ def printed(solution):
     return file.getvalue()
 
 
-def test_every_result_shows_in_a_notebook(pumps, thin, certified, run):
+def test_every_result_shows_in_a_notebook(pumps, thin, unbounded, certified, run):
     sampled = cm.train(pumps, cm.MonteCarlo(discount=0.5), steps=200, max_episode_steps=20)
     for result, words in [
         (thin, "Warning: The bounds are wide"),
+        (unbounded, unbounded.advice),
         (certified, f"{certified.steps:,} steps of the simulator"),
         (cm.solve(pumps, cm.Horizon(12)), "These actions are for the first step"),
         (thin.policy, "good run"),

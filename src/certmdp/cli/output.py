@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from certmdp.model.solution import Solution
 
 Result = TypeVar("Result")
+_UNFOLDED = 10_000
 
 
 def deliver(solution: "Solution", files: Files, source: str) -> int:
@@ -55,4 +56,5 @@ def show(
     if as_json:
         print(to_json(for_programs(result)))
     else:
-        for_people(result, Console(highlight=False))
+        width = None if sys.stdout.isatty() else _UNFOLDED  # in a file or a pipe, a row is a line
+        for_people(result, Console(highlight=False, width=width))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from itertools import product
 from math import prod
 from typing import Any
@@ -21,48 +22,69 @@ def as_label(value: Any) -> Label:
     """Return an observation or an action as a whole number, or as nested tuples of them."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
     return tuple(map(as_label, value)) if type(value) in (list, tuple) else value
 
 
-def _labels(space: Any) -> Iterable[Label]:
+def _parts(space: Any) -> list[Any] | None:
+    """Return the spaces that a Tuple or a Dict holds, in the order of `as_label`."""
     from gymnasium import spaces
 
-    def grid(starts: Any, sizes: Any) -> Iterable[Label]:
-        if np.ndim(sizes) == 0:
-            return range(int(starts), int(starts) + int(sizes))
-        return product(*map(grid, starts, sizes))
+    if isinstance(space, spaces.Dict):
+        return [space[key] for key in sorted(space.keys())]
+    return list(space.spaces) if isinstance(space, spaces.Tuple) else None
 
-    if isinstance(space, spaces.Tuple):
-        return product(*map(_labels, space.spaces))
-    return grid(space.start, space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+def _ends(space: Any, role: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least and the greatest value of each entry, as Python's own integers."""
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        low = space.start
+        high = low + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = np.zeros(space.shape, int), np.ones(space.shape, int)
+    elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype or float, np.integer):
+        low, high = space.low, space.high
+    else:
+        raise InputError(
+            f"The {role} space holds a {type(space).__name__}. Wrap the environment so that it "
+            "uses only Discrete, MultiDiscrete, MultiBinary, integer Box, Tuple and Dict spaces."
+        )
+    return np.asarray(low).astype(object), np.asarray(high).astype(object)
 
 
 def _size(space: Any, role: str) -> int:
-    from gymnasium import spaces
+    if (parts := _parts(space)) is not None:
+        return prod(_size(part, role) for part in parts)
+    low, high = _ends(space, role)
+    return int(prod(np.ravel(high + 1) - low.ravel()))
 
-    if isinstance(space, spaces.Discrete):
-        return int(space.n)
-    if isinstance(space, spaces.MultiDiscrete):
-        return prod(space.nvec.ravel().tolist())
-    if isinstance(space, spaces.Tuple):
-        return prod(_size(part, role) for part in space.spaces)
-    raise InputError(
-        f"The {role} space holds a {type(space).__name__}. Wrap the environment so that it uses "
-        "only Discrete, MultiDiscrete and Tuple spaces."
-    )
+
+def _labels(space: Any, role: str) -> Iterable[Label]:
+    def grid(low: Any, high: Any) -> Iterable[Label]:
+        return product(*map(grid, low, high)) if np.ndim(low) else range(int(low), int(high) + 1)
+
+    if (parts := _parts(space)) is not None:
+        return product(*(_labels(part, role) for part in parts))
+    return grid(*_ends(space, role))
 
 
 def _index(kind: str, space: Any) -> LabelIndex:
-    labels = _labels(space)
+    labels = _labels(space, kind)
     is_numbering = isinstance(labels, range) and labels.start == 0
     return LabelIndex(kind, labels if is_numbering else tuple(labels))
 
 
 def _native(space: Any, label: Label) -> Any:
     """Return an action in the form that its space holds."""
-    if hasattr(space, "spaces"):
-        return tuple(map(_native, space.spaces, label))
-    return np.array(label, space.dtype) if hasattr(space, "nvec") else label
+    if (parts := _parts(space)) is None:
+        return np.array(label, space.dtype) if space.shape or hasattr(space, "low") else label
+    natives = tuple(map(_native, parts, label))
+    if isinstance(space, Mapping):
+        return dict(zip(sorted(space), natives, strict=True))
+    return natives
 
 
 def space_of(env: Any) -> Space:
@@ -77,8 +99,8 @@ def space_of(env: Any) -> Space:
     states, actions = _size(env.observation_space, "observation"), _size(env.action_space, "action")
     if states * actions > _MOST_PAIRS:
         raise InputError(
-            f"The environment has {states:,} states of {actions:,} actions. Wrap it so that it has "
-            f"at most {_MOST_PAIRS:,} pairs."
+            f"The environment has {Decimal(states):.8g} states of {Decimal(actions):.8g} actions. "
+            f"Wrap it so that it has at most {_MOST_PAIRS:,} pairs."
         )
     return Space(
         _index("state", env.observation_space),

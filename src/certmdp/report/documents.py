@@ -65,6 +65,7 @@ def summary(result: object) -> list[Block]:
                 _listing(result, rows),
                 *_step_zero(result.policy),
                 *_worth(result),
+                *([result.advice] if is_learned(result) and result.advice else []),
             ]
         case Policy() | RandomisedPolicy():
             return [*_step_zero(result), policy_listing(result, rows), *_later_changes(result)]

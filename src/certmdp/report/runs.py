@@ -13,6 +13,7 @@ from certmdp.online.training import Run
 from certmdp.report.blocks import Block, Document, Finding, Listing, Section
 from certmdp.report.listings import policy_listing
 from certmdp.report.terminal import print_lines, print_listing
+from certmdp.report.text import counted
 
 _MOST_ROWS, _MOST_SELDOM = 30, 10
 _SELDOM = 100
@@ -87,8 +88,8 @@ def simulation_sentences(log: Simulation) -> list[str]:
     returns = log.returns
     return [
         _earnings(len(log), float(log.trajectory["reward"].sum())),
-        f"Of {len(returns):,} episode(s), {returns['terminated'].sum():,} terminated and the rest "
-        f"were cut off. Their mean return was {returns['return'].to_numpy().mean():.6g}.",
+        f"Of {counted(len(returns), 'episode')}, {returns['terminated'].sum():,} terminated and "
+        f"the rest were cut off. The mean return was {returns['return'].to_numpy().mean():.6g}.",
     ]
 
 
@@ -103,7 +104,7 @@ def _seldom_tried(run: Run) -> list[tuple[str, Listing]]:
     if not (isinstance(run.learner, QLearner) and len(seldom := run.learner.seldom_tried(_SELDOM))):
         return []
     sentence = (
-        f"{len(seldom):,} pair(s) were tried fewer than {_SELDOM} times, and "
+        f"The agent tried {counted(len(seldom), 'pair')} fewer than {_SELDOM} times, and "
         f"{(seldom['visits'] == 0).sum():,} of them never."
     )
     return [(sentence, Listing.of(seldom.drop("q"), _MOST_SELDOM))]

@@ -10,6 +10,7 @@ from rich.text import Text
 from certmdp.model.policy import StagedPolicy
 from certmdp.model.solution import Solution
 from certmdp.report.blocks import Facts, Listing
+from certmdp.report.findings import infinite_values, open_ends
 from certmdp.report.kinds import is_certified, is_learned
 from certmdp.report.listings import solution_listing
 from certmdp.report.sentences import effort, estimate, guarantee, verdict
@@ -23,7 +24,7 @@ _MOST_ROWS = 100
 def print_solution(solution: Solution, console: Console) -> None:
     """Print the policy with its bounds, and then what is guaranteed."""
     print_listing(solution_listing(solution, _MOST_ROWS), console)
-    lines = ["", guarantee(solution)]
+    lines = ["", guarantee(solution), *infinite_values(solution)]
     if isinstance(solution.policy, StagedPolicy) and len(solution.policy.switches.step):
         lines.append("The actions are for step 0. Some change later: --out FILE lists them.")
     if is_certified(solution):
@@ -59,10 +60,12 @@ def print_lines(lines: list[str], console: Console) -> None:
 
 
 def _about_the_log(learned: "Learned") -> list[str]:
+    advice = [learned.advice] if learned.advice else []
     blocks = [
         [f"Warning: {warning}" for warning in learned.warnings],
         [estimate(learned), verdict(learned)],
         ["The guarantee assumes:", *(f"- {each}" for each in learned.assumptions)],
-        [*learned.diagnostics.sentences(), *filter(None, [learned.advice])],
+        # No number of samples closes an infinite bound.
+        advice if advice and open_ends(learned) else [*learned.diagnostics.sentences(), *advice],
     ]
     return [line for block in blocks if block for line in ("", *block)]

@@ -32,8 +32,8 @@ def read_environment(env: Any) -> tuple[Space, Law, Any]:
     name = type(core).__name__
     if not isinstance(getattr(core, "P", None), Mapping | list):
         raise InputError(
-            f"{name} has no transition table P. Pass an environment that has one, such as "
-            "gymnasium.make('FrozenLake-v1'), or log its steps and use learn."
+            f"{name} has no transition table P, so it can only be sampled. Use certify for a "
+            "policy with bounds, or train for one without."
         )
     if getattr(core, "fickle_passenger", False):
         raise InputError(

@@ -37,6 +37,8 @@ def read_policy(
     """Every state needs an entry, unless it is terminal or `inert`: one where no action matters."""
     if isinstance(source, AnyPolicy) and source.space is space:
         return source
+    if callable(source):
+        raise InputError("The policy is a function. Give {state: policy(state) for state in ...}.")
     if isinstance(source, StagedPolicy):
         source = source.table()
     if isinstance(source, list | tuple | np.ndarray):
