@@ -12,10 +12,12 @@ import time
 import numpy as np
 
 import certmdp as cm
+from certmdp.kernels.sampling import random_state
 from certmdp.online.batches import Samples
 from certmdp.online.certifying import next_round
 from certmdp.online.inquiry import Inquiry
-from certmdp.online.simulators import simulator
+from certmdp.online.simulators import policy_player, simulator
+from certmdp.online.task import stream
 
 MOST_STEPS = 10**8
 DISCOUNT = 0.9
@@ -41,9 +43,10 @@ def questions():
 def uniform_steps(mdp, objective, known, width, seed, episode, most):
     inquiry = Inquiry(mdp, objective, known, width, 0.95, False)
     world = simulator(mdp, seed, max_episode_steps=episode)
+    player = policy_player(mdp.space, np.ones(mdp.n_choices), random_state(stream(seed, 1)))
 
     def played(steps):
-        return Samples.of(world.play(np.ones(mdp.n_choices), steps), mdp.n_states)
+        return Samples.of(world.run(player, steps)[0], mdp.n_states)
 
     samples = played(128)
     while (excess := inquiry.look(samples).width / width) > 1 and samples.steps < most:

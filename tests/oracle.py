@@ -5,6 +5,7 @@ A model is a list of rows (state, action, next_state, probability, reward, termi
 
 from collections import defaultdict
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from math import inf
 
@@ -180,6 +181,17 @@ def horizon(rows, steps, discount, choose):
             }
             values[state] = choose(step, state, worth)
     return values
+
+
+def objective(kind, discount, target):
+    """Return the library's objective of this kind, and the function that values a policy here."""
+    return {
+        "discounted": (cm.Discounted(discount), partial(discounted, discount=discount)),
+        "average": (cm.Average(), average),
+        "total": (cm.Total(), total),
+        "reach": (cm.Reach(target), partial(reach, target=target)),
+        "until": (cm.Until(target), partial(until, target=target)),
+    }[kind]
 
 
 def optimum(rows, value_of, minimize=False):

@@ -72,13 +72,7 @@ def question(rng, kind):
     rewards = [[0, 1, 2], [0, -1, -3]][rng.integers(2) * (kind != "until")]
     rows, terminal = distinct_outcomes(rng, [-2, 0, 1] if kind in KINDS[:2] else rewards)
     target = {rows[rng.integers(len(rows))][2]}
-    objective, value_of = {
-        "discounted": (cm.Discounted(0.99), partial(oracle.discounted, discount=0.99)),
-        "average": (cm.Average(), oracle.average),
-        "total": (cm.Total(), oracle.total),
-        "reach": (cm.Reach(target), partial(oracle.reach, target=target)),
-        "until": (cm.Until(target), partial(oracle.until, target=target)),
-    }[kind]
+    objective, value_of = oracle.objective(kind, 0.99, target)
     return rows, terminal, objective, value_of
 
 

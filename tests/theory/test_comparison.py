@@ -49,13 +49,7 @@ def test_every_bound_holds(kind):
             rng, most_states=3, rewards=rewards.get(kind, [5, 6]), ending=0.5
         )
         other, target = perturbed(rng, rows, rng.random() < 0.2), {rows[-1][2]}
-        objective, value_of = {
-            "discounted": (cm.Discounted(0.9), partial(oracle.discounted, discount=0.9)),
-            "average": (cm.Average(), oracle.average),
-            "total": (cm.Total(), oracle.total),
-            "reach": (cm.Reach(target), partial(oracle.reach, target=target)),
-            "until": (cm.Until(target), partial(oracle.until, target=target)),
-        }[kind]
+        objective, value_of = oracle.objective(kind, 0.9, target)
         minimize = bool(rng.integers(2))
         a, b = (oracle.build(each, terminal) for each in (rows, other))
         result = cm.compare(a, b, objective, minimize=minimize)

@@ -70,7 +70,7 @@ def plan(
     encoding
         The encoding of the text files that are read.
     """
-    from certmdp.online.task import whole_number
+    from certmdp.model.arguments import whole_number
     from certmdp.theory.arguments import positive, share
     from certmdp.theory.needs import Setting
 

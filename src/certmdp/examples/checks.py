@@ -1,17 +1,9 @@
 """Checks on the arguments of the example models. Each refusal names its keyword."""
 
-from numbers import Integral
-
 from certmdp.errors import InputError
 from certmdp.model.distributions import LARGEST_REWARD, real_number
 
 MOST_OUTCOMES = 200_000_000  # several gigabytes while the model is built
-
-
-def whole(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number, at least {least}.")
-    return int(value)
 
 
 def number(

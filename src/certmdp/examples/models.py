@@ -8,8 +8,9 @@ import numpy as np
 
 from certmdp.errors import InputError
 from certmdp.examples import dynamics
-from certmdp.examples.checks import chance, fits, number, whole
+from certmdp.examples.checks import chance, fits, number
 from certmdp.kernels.arrays import floats, indices, offsets
+from certmdp.model.arguments import whole_number
 from certmdp.model.labels import Label, LabelIndex
 from certmdp.model.law import Law
 from certmdp.model.mdp import MDP
@@ -30,7 +31,7 @@ def riverswim(
     with those probabilities, and pays `far_reward` at the last position. A move into a bank stays
     put. The defaults are those of statisticalrl's six-state river.
     """
-    fits(size := whole("size", size, 2), 6)
+    fits(size := whole_number(size, "size", least=2), 6)
     forward, back = chance("forward", forward), chance("back", back)
     if forward + back > 1:
         raise InputError(f"forward + back is {forward + back:g}. Make them sum to at most 1.")
@@ -46,7 +47,7 @@ def forest(
     "cut" pays 1 from age 1 on. At the greatest age it pays `cut_reward`, and "wait" pays
     `wait_reward`. The defaults are those of pymdptoolbox.
     """
-    fits(size := whole("size", size, 2), 4)
+    fits(size := whole_number(size, "size", least=2), 4)
     rewards = number("wait_reward", wait_reward), number("cut_reward", cut_reward)
     padded = dynamics.stand(size, chance("fire", fire), *rewards)
     return _model(padded, range(size), ["wait", "cut"])
@@ -58,7 +59,7 @@ def gridworld(size: int = 4, *, slip: float = 0.2, step_cost: float = 1.0) -> MD
     Each move costs `step_cost`, and goes to one side or the other with probability `slip`. The
     opposite corner is terminal, and is the named set "goal".
     """
-    size = whole("size", size, 2)
+    size = whole_number(size, "size", least=2)
     fits(cells := size * size, 12)
     reward = np.array(0.0 - number("step_cost", step_cost))
     padded = dynamics.grid(size, chance("slip", slip), reward)
@@ -82,9 +83,9 @@ def inventory(
     An order arrives at once, for `unit_cost` an item plus `order_cost`, and each item then in store
     costs `holding_cost`. Demand is uniform from 0 to `max_demand`; what cannot be met is lost.
     """
-    size = whole("size", size, 2)
-    max_order = min(whole("max_order", max_order, 1), size - 1)
-    demands = whole("max_demand", max_demand, 1) + 1
+    size = whole_number(size, "size", least=2)
+    max_order = min(whole_number(max_order, "max_order"), size - 1)
+    demands = whole_number(max_demand, "max_demand") + 1
     fits(size, (max_order + 1) * demands)
     padded = dynamics.stock(
         size,
@@ -114,7 +115,7 @@ def queue(
     `fast`. A step pays the rate of admitted arrivals, less `fast_cost` for the fast server, less
     `holding_cost * (first + second) / size`.
     """
-    size = whole("size", size, 2)
+    size = whole_number(size, "size", least=2)
     fits(size * size, 16)
     given = {"arrival": arrival, "service": service, "slow": slow, "fast": fast}
     rates = np.array([number(name, rate, 1e-100) for name, rate in given.items()])
@@ -131,7 +132,7 @@ def machine_replacement(
     The cost of "keep" rises evenly from 0 when new to `running_cost` at the last level. "replace"
     costs `replacement_cost`, and the new machine runs in that same step.
     """
-    fits(size := whole("size", size, 2), 4)
+    fits(size := whole_number(size, "size", least=2), 4)
     costs = number("running_cost", running_cost), number("replacement_cost", replacement_cost)
     padded = dynamics.wearing(size, chance("wear", wear), *costs)
     return _model(padded, range(size), ["keep", "replace"])
@@ -139,10 +140,10 @@ def machine_replacement(
 
 def garnet(size: int = 20, *, actions: int = 4, branching: int = 3, seed: int = 0) -> MDP:
     """A random model in which each choice has `branching` successors, and a reward in [0, 1)."""
-    size, actions = whole("size", size, 1), whole("actions", actions, 1)
-    branching = min(whole("branching", branching, 1), size)
+    size, actions = whole_number(size, "size"), whole_number(actions, "actions")
+    branching = min(whole_number(branching, "branching"), size)
     fits(size, actions * branching)
-    padded = dynamics.scattered(size, actions, branching, whole("seed", seed, 0))
+    padded = dynamics.scattered(size, actions, branching, whole_number(seed, "seed", least=0))
     return _model(padded, range(size), range(actions))
 
 

@@ -22,7 +22,7 @@ from certmdp.online.simulators import Arrays, Environment, task_of
 from certmdp.online.spaces import as_label
 from certmdp.online.task import RewardRange, Seed, Task, stream
 
-AGENT_STREAM = 2  # a simulator takes the streams before it
+AGENT_STREAM = 2  # of a seed; a simulator takes stream 0
 
 
 class Learner(ABC):

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from certmdp.errors import ConvergenceWarning, InputError
+from certmdp.model.arguments import whole_number
 from certmdp.model.distributions import real_number
 from certmdp.model.objectives import Objective
 from certmdp.offline.known import Known
@@ -25,7 +26,7 @@ from certmdp.online.batches import Samples, seek
 from certmdp.online.inquiry import Inquiry, Look
 from certmdp.online.jobs import check_executor
 from certmdp.online.simulators import Environment
-from certmdp.online.task import Seed, stream, whole_number
+from certmdp.online.task import Seed, stream
 
 _FIRST_ROUND = 128
 _LEAST_GROWTH, _MOST_GROWTH = 0.05, 1.0  # of the steps so far, in one round

@@ -13,13 +13,14 @@ from scipy.sparse import csr_array
 
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import owners, totals
+from certmdp.model.arguments import whole_number
 from certmdp.model.distributions import real_number
 from certmdp.model.mdp import MDP
 from certmdp.model.objectives import Average
 from certmdp.online.agents import Agent
 from certmdp.online.jobs import check_executor, run_jobs
 from certmdp.online.simulators import Environment, task_of
-from certmdp.online.task import RewardRange, whole_number
+from certmdp.online.task import RewardRange
 from certmdp.online.training import train
 from certmdp.solvers.known import solve
 

@@ -20,11 +20,12 @@ from certmdp.errors import InputError
 from certmdp.kernels.arrays import Floats, floats, totals
 from certmdp.kernels.interaction import Tape
 from certmdp.kernels.sampling import random_state
+from certmdp.model.arguments import checked_range
 from certmdp.model.policy import AnyPolicy
 from certmdp.online import tapes
 from certmdp.online.agents import Agent, Learner
 from certmdp.online.simulators import Arrays, given_policy, policy_player
-from certmdp.online.task import RewardRange, Task, checked_range, pair_table, share
+from certmdp.online.task import RewardRange, Task, pair_table, share
 from certmdp.theory import arguments
 
 _SUMS = 7  # over episodes, of 1, N, S, W, N^2, S N and S^2

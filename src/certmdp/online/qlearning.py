@@ -19,6 +19,7 @@ from certmdp.kernels import temporal
 from certmdp.kernels.arrays import Flags, Floats, Indices, indices
 from certmdp.kernels.interaction import Tape
 from certmdp.kernels.sampling import random_state
+from certmdp.model.arguments import whole_number
 from certmdp.model.distributions import real_number, real_numbers
 from certmdp.model.objectives import Discounted
 from certmdp.model.policy import Policy
@@ -28,7 +29,7 @@ from certmdp.online import tapes
 from certmdp.online.agents import Agent, Learner
 from certmdp.online.replaying import logged_tapes
 from certmdp.online.simulators import Arrays, Environment
-from certmdp.online.task import Seed, Task, pair_table, share, stream, whole_number
+from certmdp.online.task import Seed, Task, pair_table, share, stream
 from certmdp.tables import TableSource
 
 

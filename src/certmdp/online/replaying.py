@@ -9,13 +9,14 @@ import polars as pl
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Flags
 from certmdp.kernels.interaction import Tape
+from certmdp.model.arguments import whole_number
 from certmdp.model.labels import MISSING
 from certmdp.model.space import Space
 from certmdp.offline.log import Log, read_log
 from certmdp.offline.tally import STEP, Tally, steps_one_by_one
 from certmdp.online import tapes
 from certmdp.online.simulators import Environment, task_of
-from certmdp.online.task import Seed, Task, stream, whole_number
+from certmdp.online.task import Seed, Task, stream
 from certmdp.tables import TableSource
 
 _MOST_STEPS = 10**8

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from certmdp.kernels.sampling import random_state
+from certmdp.model.arguments import whole_number
 from certmdp.model.display import Displayed
 from certmdp.model.policy import AnyPolicy
 from certmdp.model.sources.policy import PolicySource
@@ -15,7 +16,7 @@ from certmdp.online import tapes
 from certmdp.online.agents import AGENT_STREAM
 from certmdp.online.pacing import Pace
 from certmdp.online.simulators import Environment, given_policy, policy_player, simulator
-from certmdp.online.task import Seed, share, stream, whole_number
+from certmdp.online.task import Seed, share, stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ from certmdp.errors import InputError
 from certmdp.kernels.arrays import Floats, floats, indices
 from certmdp.kernels.interaction import ModelWorld, Player, PolicyPlayer, Tape, World, interact
 from certmdp.kernels.sampling import RandomState, fill_aliases, random_state, running_sums
+from certmdp.model.arguments import checked_range, whole_number
 from certmdp.model.mdp import MDP, known_model
 from certmdp.model.policy import AnyPolicy, RandomisedPolicy, stationary
 from certmdp.model.sources.policy import PolicySource, read_policy
@@ -17,7 +18,7 @@ from certmdp.model.space import Space, Start
 from certmdp.online import tapes
 from certmdp.online.bridges import is_compiled, python_player, python_world
 from certmdp.online.spaces import GymnasiumWorld, space_of
-from certmdp.online.task import RewardRange, Seed, Task, checked_range, stream, whole_number
+from certmdp.online.task import RewardRange, Seed, Task, stream
 
 Environment = Any  # an MDP, or a Gymnasium environment with finite spaces
 Arrays = Mapping[str, np.ndarray]
@@ -31,10 +32,9 @@ class Simulator(ABC):
     `state` is always one to act in: when an episode ends, the next one begins at once.
     """
 
-    def __init__(self, task: Task, world: World, seed: Seed) -> None:
+    def __init__(self, task: Task, world: World) -> None:
         self.task, self.world = task, world
         self.total_reward = 0.0
-        self._random = random_state(stream(seed, 1))
         self.reset()
 
     def reset(self) -> int:
@@ -70,10 +70,6 @@ class Simulator(ABC):
             result = interact.py_func(*parties, *standing, views)  # type: ignore[attr-defined]
         taken, self.state, self.total_reward, pauses = result
         return taken, pauses
-
-    def play(self, weight: Floats, steps: int) -> Tape:
-        """Follow a policy, given as a weight for each choice. `tapes.counted` sums the result."""
-        return self.run(policy_player(self.task.space, weight, self._random), steps)[0]
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
@@ -132,10 +128,10 @@ def simulator(
     """Seed and reset an environment. `max_episode_steps` truncates the episodes of a model."""
     task = task_of(env, reward_range)
     if isinstance(env, MDP):
-        return ModelSimulator(task, model_world(env, stream(seed, 0), max_episode_steps), seed)
+        return ModelSimulator(task, model_world(env, stream(seed, 0), max_episode_steps))
     if max_episode_steps is not None:
         raise InputError("max_episode_steps is for an MDP. Pass it to gymnasium.make instead.")
-    return GymnasiumSimulator(task, GymnasiumWorld(env, task.space, stream(seed, 0)), seed)
+    return GymnasiumSimulator(task, GymnasiumWorld(env, task.space, stream(seed, 0)))
 
 
 def model_world(

@@ -1,8 +1,6 @@
-"""What an agent is told before its first step, and checks on the arguments of a run."""
+"""What an agent is told before its first step, and the seeds of a run."""
 
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +8,8 @@ import polars as pl
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Flags
 from certmdp.kernels.interaction import Tape
-from certmdp.model.distributions import LARGEST_REWARD, check_rewards, real_numbers
+from certmdp.model.arguments import whole_number
+from certmdp.model.distributions import LARGEST_REWARD
 from certmdp.model.labels import Label
 from certmdp.model.space import Space
 from certmdp.theory import arguments
@@ -51,23 +50,6 @@ class Task:
                 "Pass reward_range=(low, high), or --reward-range LO HI."
             )
         return self.reward_range
-
-
-def checked_range(given: Any, name: str = "reward_range") -> RewardRange:
-    ends = real_numbers(given, name, dimensions=1)
-    check_rewards(ends, lambda _: name)
-    if len(ends) != 2 or ends[0] > ends[1]:
-        raise InputError(f"{name} is {given!r}. Give (low, high), with low <= high.")
-    return float(ends[0]), float(ends[1])
-
-
-def whole_number(value: object, name: str, least: int = 1) -> int:
-    """Return an argument as an int, or refuse it. A float such as 1e6 will do."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(value)
 
 
 def stream(seed: Seed, number: int) -> np.random.SeedSequence:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.model.arguments import whole_number
 from certmdp.model.display import Reported
 from certmdp.model.mdp import MDP
 from certmdp.online.agents import AGENT_STREAM, Agent, Learner, Results
@@ -20,7 +21,7 @@ from certmdp.online.optimism import Optimistic
 from certmdp.online.pacing import Pace, deferred_interrupt
 from certmdp.online.plain import as_agent
 from certmdp.online.simulators import Arrays, Environment, Simulator, simulator
-from certmdp.online.task import RewardRange, Seed, stream, whole_number
+from certmdp.online.task import RewardRange, Seed, stream
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

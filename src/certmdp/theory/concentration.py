@@ -20,7 +20,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
+from certmdp.model.arguments import whole_number
 from certmdp.theory.arguments import Number, positive, share
 from certmdp.theory.large import ceiling, decimal, integer, precisely, rounded_down, rounded_up
 
@@ -70,7 +70,7 @@ def tail_bound(
 
     With `below="mean"`, compare it with its own expectation. The rest is as for `settling_time`.
     """
-    count, error = whole("steps", steps, 1), positive(epsilon, "epsilon")
+    count, error = whole_number(steps, "steps"), positive(epsilon, "epsilon")
     if below not in ("gain", "mean"):
         raise InputError(f"below is {below!r}. Use 'gain' or 'mean'.")
     with precisely():
@@ -86,7 +86,7 @@ def tail_bound(
 def product_bound(*, start: int) -> float:
     """Return exp(-2^(2 - T)), a lower bound on the product of 1 - 2^-t over t >= T = `start`."""
     with precisely():
-        exponent = Decimal(2) ** (2 - min(whole("start", start, 1), _NEGLIGIBLE))
+        exponent = Decimal(2) ** (2 - min(whole_number(start, "start"), _NEGLIGIBLE))
         return float(rounded_down((-exponent).exp()))
 
 
@@ -143,7 +143,7 @@ def reward_spans(
 
 
 def _hitting_time(states: object, p_min: object) -> Decimal:
-    n, p = whole("states", states, 1), share(p_min, "p_min", or_one=True)
+    n, p = whole_number(states, "states"), share(p_min, "p_min", or_one=True)
     if p == 1:
         return Decimal(n - 1)
     with precisely(n / (1 - p)):

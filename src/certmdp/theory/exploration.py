@@ -17,7 +17,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Self
 
-from certmdp.examples.checks import whole
+from certmdp.model.arguments import whole_number
 from certmdp.theory.arguments import Number, positive, share
 from certmdp.theory.large import ceiling, decimal, integer, precisely
 
@@ -44,7 +44,7 @@ class Exploration:
         reward_span: Number,
         random_rewards: bool,
     ) -> Self:
-        n, k = whole("states", states, 1), whole("actions", actions, 1)
+        n, k = whole_number(states, "states"), whole_number(actions, "actions")
         p, risk = share(p_min, "p_min", or_one=True), share(delta, "delta")
         error, samples = positive(epsilon, "epsilon"), Decimal(0)
         span = positive(reward_span, "reward_span", or_zero=True)

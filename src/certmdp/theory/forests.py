@@ -20,8 +20,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
 from certmdp.kernels.arrays import Floats
+from certmdp.model.arguments import whole_number
 from certmdp.model.graph import NO_COMPONENT
 from certmdp.model.objectives import Average
 from certmdp.solvers.known import solve
@@ -141,7 +141,9 @@ def _read(matrix: Any, inside: Iterable[int]) -> tuple[Floats, list[int]]:
     """Return the rows of the states inside, without their self-loops, and those states."""
     rows = read_matrix(matrix, square=False)
     listed = inside if isinstance(inside, Iterable) else ()
-    states = list(dict.fromkeys(whole("A state of inside", state, 0) for state in listed))
+    states = list(
+        dict.fromkeys(whole_number(state, "A state of inside", least=0) for state in listed)
+    )
     if not states or max(states) >= len(rows):
         raise InputError(f"inside is {inside!r}. List states from 0 to {len(rows) - 1}.")
     rows = rows[states]

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
 from certmdp.kernels.arrays import Floats
 from certmdp.kernels.rows import ROUNDOFF
+from certmdp.model.arguments import whole_number
 from certmdp.model.structure import inspect
 from certmdp.theory.arguments import Number, share
 from certmdp.theory.large import decimal, precisely, rounded_down, rounded_up
@@ -31,7 +31,7 @@ class Doeblin(NamedTuple):
 
     def distance(self, after: int) -> float:
         """Bound the total variation from the stationary law after so many steps, from any start."""
-        rounds = whole("after", after, 0) // self.steps
+        rounds = whole_number(after, "after", least=0) // self.steps
         mass = Fraction(self.mass)
         if mass == 1 or not rounds:
             return float(not rounds)
@@ -50,7 +50,7 @@ def doeblin_constants(*, states: int, p_min: Number) -> Doeblin:
 
     All entries of P^t are positive (Wielandt, 1950), and so at least p^t.
     """
-    n, p = whole("states", states, 1), share(p_min, "p_min", or_one=True)
+    n, p = whole_number(states, "states"), share(p_min, "p_min", or_one=True)
     if n > 1 and 2 * p > 1:
         raise InputError(
             f"p_min is {p_min}, so each state has one successor and the chain is periodic or "
@@ -67,7 +67,7 @@ def doeblin_constants_of(matrix: Any, *, steps: int | None = None) -> Doeblin:
     By default, t is the first power with no zero. In doubles, lambda is rounded down.
     """
     rows = read_matrix(matrix)
-    steps = _first_positive_power(rows) if steps is None else whole("steps", steps, 1)
+    steps = _first_positive_power(rows) if steps is None else whole_number(steps, "steps")
     mass = np.linalg.matrix_power(rows, steps).min(axis=0).sum()
     if rows.dtype == object:
         return Doeblin(steps, mass)

@@ -10,7 +10,7 @@ from certmdp.model.structure import inspect
 from certmdp.theory.arguments import Number
 from certmdp.theory.concentration import reward_spans, settling_steps
 from certmdp.theory.exploration import Exploration
-from certmdp.theory.robustness import may_end
+from certmdp.theory.robustness import span_of_rewards
 
 
 class Needs(NamedTuple):
@@ -42,7 +42,7 @@ class Setting(NamedTuple):
             structure.n_states,
             max(int(np.diff(space.state_ptr).max()), 1),
             min(structure.least_probability, 1.0),
-            float(np.ptp([*mdp.reward_range, *[0.0] * may_end(mdp)])),
+            span_of_rewards(mdp),
             rewards,
             structure.communicating,
         )

@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
 from certmdp.kernels.arrays import (
     Floats,
     Indices,
@@ -27,6 +26,7 @@ from certmdp.kernels.arrays import (
     owners,
     segment_sums,
 )
+from certmdp.model.arguments import whole_number
 from certmdp.model.fractions import as_double
 from certmdp.model.mdp import MDP
 from certmdp.theory.arguments import Number, positive, share
@@ -109,8 +109,11 @@ def level_drop(
     run: Trajectory, *, state: int, action: int, floor: int, level: int | None = None
 ) -> LevelDrop:
     """Return the chance that a move from `level` accepts none of the steps after `floor`."""
-    visits, lowest = Visits(run), whole("floor", floor, 0)
-    pair = visits.pairs(floats([whole("state", state, 0)]), floats([whole("action", action, 0)]))
+    visits, lowest = Visits(run), whole_number(floor, "floor", least=0)
+    pair = visits.pairs(
+        floats([whole_number(state, "state", least=0)]),
+        floats([whole_number(action, "action", least=0)]),
+    )
     is_between = (visits.time > lowest) & (visits.time < visits.level(level))
     rates = visits.rate[(visits.pair == pair) & is_between].tolist()
     probability, total = math.prod((1 - rate for rate in rates), start=visits.one), sum(rates)
@@ -125,7 +128,11 @@ def safe_level(run: Trajectory, *, floor: int, moves: int, epsilon: Number) -> i
     move gets a band of levels that no pair passes over with probability above epsilon / moves.
     If the run is too short to have them, return `None`.
     """
-    visits, lowest, left = Visits(run), whole("floor", floor, 0), whole("moves", moves, 1)
+    visits, lowest, left = (
+        Visits(run),
+        whole_number(floor, "floor", least=0),
+        whole_number(moves, "moves"),
+    )
     allowed = share(epsilon, "epsilon") / left
     passing = dict.fromkeys(range(visits.n_pairs), visits.one)
     steps = np.argsort(visits.time)[visits.n_pairs + lowest :]

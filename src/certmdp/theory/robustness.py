@@ -14,12 +14,11 @@ t. This sharpens bounds of Solan and of Chatterjee. Every result is rounded to t
 import math
 from decimal import Context, Decimal, localcontext
 from fractions import Fraction
-from numbers import Integral
 
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.model.distributions import real_number
+from certmdp.model.arguments import not_negative, whole_number
 from certmdp.model.fractions import as_double
 from certmdp.model.mdp import MDP
 from certmdp.model.objectives import Discounted
@@ -127,20 +126,16 @@ def chain_size(mdp: MDP) -> int:
     return int(np.count_nonzero(~mdp.space.is_terminal)) + may_end(mdp)
 
 
+def span_of_rewards(mdp: MDP) -> float:
+    """Return an R for the bounds: a run that has ended goes on earning 0."""
+    return float(np.ptp([*mdp.reward_range, *[0.0] * may_end(mdp)]))
+
+
 def may_end(mdp: MDP) -> bool:
     return mdp.law.terminated is not None or bool(mdp.space.is_terminal.any())
 
 
-def not_negative(value: object, name: str, finite: bool = True) -> float:
-    number = real_number(value, name)
-    if number < 0 or (finite and number == math.inf):
-        raise InputError(f"{name} is {number}. Give a {'finite ' * finite}number, at least 0.")
-    return number
-
-
 def _checked(states: object, span: float, error: float) -> tuple[Fraction, Fraction]:
-    if not isinstance(states, Integral) or int(states) < 1:
-        raise InputError(f"states is {states!r}. Give a whole number, at least 1.")
-    return Fraction(not_negative(span, "reward_span")), Fraction(
-        not_negative(error, "reward_error")
-    )
+    whole_number(states, "states")
+    span, error = not_negative(span, "reward_span"), not_negative(error, "reward_error")
+    return Fraction(span), Fraction(error)

@@ -19,7 +19,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
+from certmdp.model.arguments import whole_number
 from certmdp.theory.arguments import Number, share
 from certmdp.theory.concentration import settling_time
 from certmdp.theory.exploration import exploration_length
@@ -49,7 +49,7 @@ def practical_schedule(*, states: int) -> Iterator[Episode]:
     In a communicating model the running mean tends to the optimal gain almost surely, if all
     observations are pooled. Nothing is promised at any finite time.
     """
-    n = whole("states", states, 1)
+    n = whole_number(states, "states")
     return (Episode(n * (i - 1) * i * (i + 1) // 3, n * i, n * i**2) for i in count(1))
 
 

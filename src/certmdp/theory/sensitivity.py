@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 from typing import NamedTuple
 
-from certmdp.examples.checks import whole
+from certmdp.model.arguments import whole_number
 from certmdp.model.fractions import as_double
 from certmdp.theory.arguments import Number, positive, share
 from certmdp.theory.large import ceiling, decimal, integer, precisely, rounded_down, rounded_up
@@ -41,7 +41,7 @@ def polynomial_ratio_bound(*, degree: int, ratio: Number) -> float:
 
     It must have degree at most m, and no negative coefficient or argument.
     """
-    m, d = whole("degree", degree, 0), positive(ratio, "ratio", or_zero=True)
+    m, d = whole_number(degree, "degree", least=0), positive(ratio, "ratio", or_zero=True)
     with precisely(m):
         return rounded_up(decimal(1 + d) ** m)
 
@@ -54,7 +54,7 @@ def classical_condition(
     W is `reward_size`, the largest |reward|. This is valid, but `tolerable_ratio` allows
     exponentially more.
     """
-    n, error = whole("states", states, 1), positive(epsilon, "epsilon")
+    n, error = whole_number(states, "states"), positive(epsilon, "epsilon")
     gap = error * (1 + positive(reward_size, "reward_size", or_zero=True)) / 2
     with precisely():
         ratio = rounded_down(decimal(error / 4) / Decimal(2 * n).exp())
@@ -67,7 +67,7 @@ def classical_bound(
     """Return e + 2 W ((1 + d)^(2n) - 1), the bound on the gap that `robustness_bound` sharpens."""
     if ratio == math.inf:
         return math.inf
-    n, d = whole("states", states, 1), positive(ratio, "ratio", or_zero=True)
+    n, d = whole_number(states, "states"), positive(ratio, "ratio", or_zero=True)
     size = positive(reward_size, "reward_size", or_zero=True)
     error = positive(reward_error, "reward_error", or_zero=True)
     with precisely(n + 1 / d if d else n):

@@ -16,13 +16,14 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from certmdp.errors import ConvergenceWarning, InputError
+from certmdp.model.arguments import not_negative
 from certmdp.model.mdp import MDP, known_model
 from certmdp.model.objectives import Average, Discounted, Objective, Reach
 from certmdp.model.solution import Solution
 from certmdp.model.sources.policy import PolicySource
 from certmdp.solvers.known import evaluate, solve
 from certmdp.theory.gaps import shortfall
-from certmdp.theory.robustness import chain_size, may_end, not_negative, tolerable_ratio
+from certmdp.theory.robustness import chain_size, span_of_rewards, tolerable_ratio
 
 Kind = Literal["ratio", "relative", "absolute", "l1", "kl"]
 
@@ -120,7 +121,7 @@ def _by_robustness(mdp: MDP, objective: Objective, gap: float, kind: str) -> flo
             states=states + by_outcome,
             gap=gap * (1 - (discount or 0.0)),
             discount=None if by_outcome else discount,
-            reward_span=float(np.ptp([*mdp.reward_range, *[0.0] * may_end(mdp)])),
+            reward_span=span_of_rewards(mdp),
         )
     else:
         return 0.0

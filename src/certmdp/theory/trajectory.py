@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
 from certmdp.kernels.arrays import Flags, Floats, Integers, floats, offsets
+from certmdp.model.arguments import whole_number
 from certmdp.theory.matrices import has_fractions, read_numbers
 
 
@@ -99,7 +99,7 @@ class Visits:
 
     def level(self, level: int | None) -> int:
         """Check a level, which is the last one by default."""
-        if level is not None and whole("level", level, 1) > self.top:
+        if level is not None and whole_number(level, "level") > self.top:
             raise InputError(f"level is {level}. Give at most {self.top}, one more than the steps.")
         return self.top if level is None else int(level)
 

@@ -8,13 +8,14 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import flags, floats, indices, offsets
+from certmdp.model.arguments import whole_number
 from certmdp.model.distributions import SUM_TOLERANCE, check_distributions, real_numbers
 from certmdp.model.labels import Label, LabelIndex, several
 from certmdp.model.law import MOST_TRANSITIONS, Law
@@ -43,8 +44,7 @@ def explore(
     """Number states as they are met. Those met only as an episode ends come last, unexplored."""
     if not callable(outcomes):
         raise InputError(f"outcomes is {outcomes!r}. Give a function of a state and an action.")
-    if isinstance(max_states, bool) or not isinstance(max_states, Integral) or max_states < 1:
-        raise InputError(f"max_states is {max_states!r}. Give a whole number, at least 1.")
+    max_states = whole_number(max_states, "max_states")
     first, weights = _read_start(start)
     is_terminal = _predicate(terminal)
     fixed = [] if callable(actions) else _distinct(_listed("actions", lambda: actions))
