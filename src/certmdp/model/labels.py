@@ -1,5 +1,7 @@
 """Labels of states and actions, and how they match across sources."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -9,10 +11,10 @@ from typing import Any, Self
 from unicodedata import normalize
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from certmdp.errors import InputError, did_you_mean
+from certmdp.imports import pl
 from certmdp.kernels.arrays import Integers
 
 Label = Any  # anything hashable; `Hashable` would make every use of a label need a cast
@@ -51,13 +53,19 @@ class LabelIndex:
     def find(self, label: object) -> int:
         """Return the label's number, or `MISSING`."""
         if isinstance(self.labels, range):
+            if type(label) is int:
+                return self.labels.index(label) if label in self.labels else MISSING
             with suppress(ValueError):
                 number = int(text := _matching_text(label))
                 if str(number) == text:
                     return self.labels.index(number)
             return MISSING
-        with suppress(KeyError, TypeError):
+        try:  # `suppress` would take several times as long as the look-up
             return self._by_value[label]
+        except (KeyError, TypeError):
+            return self._find_by_text(label)
+
+    def _find_by_text(self, label: object) -> int:
         for text in _spellings(label):
             position = self._by_text.get(text, MISSING)
             if position == _COLLISION:
@@ -66,6 +74,11 @@ class LabelIndex:
                 )
             if position != MISSING and not _split_differently(label, self.labels[position]):
                 return position
+        if isinstance(label, str):  # programs spell floats in many ways: 1e-05, 1e-5, 0.00001
+            with suppress(KeyError, ValueError):
+                position = self._by_value[float(label)]
+                if isinstance(self.labels[position], float):
+                    return position
         return MISSING
 
     def require(self, label: object, where: str) -> int:
@@ -100,8 +113,11 @@ class LabelIndex:
     def column(self, name: str, positions: Integers | None = None) -> pl.Series:
         """Return labels as a column: of their own type if they share a simple one, else as text."""
         if isinstance(self.labels, range):
-            labels = pl.Series(name, np.arange(len(self)))
-        elif set(map(type, self.labels)) in ({str}, {int}, {float}, {bool}):
+            numbers = np.arange(len(self)) if positions is None else positions
+            return pl.Series(name, numbers, pl.Int64)
+        types = set(map(type, self.labels))
+        is_integer = types == {int} and max(map(abs, self.labels)) < 2**63
+        if is_integer or types in ({str}, {float}, {bool}):
             labels = pl.Series(name, self.labels)
         else:
             labels = pl.Series(name, list(map(label_text, self.labels)), dtype=pl.String)
@@ -191,6 +207,8 @@ def _spellings(label: object) -> tuple[str, ...]:
     # One empty cell makes pandas turn a column of whole numbers into floats.
     if isinstance(label, float) and label.is_integer():
         plain = str(int(label))
+    elif text in ("true", "false", "TRUE", "FALSE"):  # as Polars and spreadsheets write flags
+        plain = text.capitalize()
     elif isinstance(label, tuple):
         plain = f"({', '.join(map(_matching_text, label))})"
     if plain.startswith("(") and plain.endswith(")"):

@@ -1,30 +1,23 @@
-"""Runs and simulations, for a terminal and as JSON. Nothing here is a bound."""
+"""Runs and simulations, for people and as JSON. Nothing here is a bound."""
 
 from typing import Any
 
 import numpy as np
-import polars as pl
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from certmdp.model.space import Start
+from certmdp.online.montecarlo import MonteCarloLearner
 from certmdp.online.qlearning import QLearner
 from certmdp.online.simulation import Simulation
 from certmdp.online.training import Run
-from certmdp.report.text import plain
+from certmdp.report.blocks import Block, Document, Finding, Listing, Section
+from certmdp.report.listings import policy_listing
+from certmdp.report.terminal import print_lines, print_listing
+from certmdp.report.text import counted
 
-_MOST_ROWS = 30
+_MOST_ROWS, _MOST_SELDOM = 30, 10
 _SELDOM = 100
-
-
-def policy_table(run: Run) -> pl.DataFrame:
-    """Return a table that `evaluate` reads back."""
-    assert run.policy is not None
-    decisions = run.policy.decisions()
-    state = run.policy.space.states.column("state", decisions["position"].to_numpy())
-    return decisions.drop("position").insert_column(0, state)
+_NO_BOUNDS = "The policy is an estimate. For bounds, use certify, or evaluate it on a model."
 
 
 def run_record(run: Run, start: Start) -> dict[str, Any]:
@@ -50,21 +43,27 @@ def run_record(run: Run, start: Start) -> dict[str, Any]:
 
 
 def print_run(run: Run, console: Console) -> None:
-    rows = policy_table(run)
-    table = Table(*rows.columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows.head(_MOST_ROWS).iter_rows():
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console.print(table)
-    if len(rows) > _MOST_ROWS:
-        console.print(f"... and {len(rows) - _MOST_ROWS:,} more rows. --out FILE writes them all.")
-    lines = ["", _earnings(run.steps, run.total_reward) + " That includes exploring."]
-    if isinstance(run.learner, QLearner) and len(seldom := run.learner.seldom_tried(_SELDOM)):
-        lines.append(
-            f"{len(seldom):,} pair(s) were tried fewer than {_SELDOM} times, and "
-            f"{(seldom['visits'] == 0).sum():,} of them never. --json lists them."
-        )
-    lines.append("The policy is an estimate. For bounds, use certify, or evaluate it on a model.")
-    console.print("\n".join(lines), soft_wrap=not console.is_terminal)
+    assert run.policy is not None
+    print_listing(policy_listing(run.policy, _MOST_ROWS), console)
+    seldom = [f"{sentence} --json lists them." for sentence, _ in _seldom_tried(run)]
+    print_lines(["", _run_earnings(run), *seldom, _NO_BOUNDS], console)
+
+
+def run_document(run: Run, most_rows: int) -> Document:
+    finding = Finding("caution", "Nothing is guaranteed of this policy.", _NO_BOUNDS)
+    early = ["The run was interrupted before it had taken all its steps."]
+    seldom = [block for blocks in _seldom_tried(run) for block in blocks]
+    sections = [
+        Section("Warnings", [early] if run.interrupted else [], "caution"),
+        Section("What it earned", [_run_earnings(run), {"agent": [repr(run.agent)]}]),
+        Section("What it found", _found(run, most_rows)),
+        Section("Where the data are thin", seldom),
+    ]
+    return Document("An agent's run", finding, sections)
+
+
+def run_summary(run: Run, most_rows: int) -> list[Block]:
+    return [repr(run), *_found(run, most_rows), _run_earnings(run), _NO_BOUNDS]
 
 
 def simulation_record(log: Simulation) -> dict[str, Any]:
@@ -82,14 +81,37 @@ def simulation_record(log: Simulation) -> dict[str, Any]:
 
 
 def print_simulation(log: Simulation, console: Console) -> None:
-    record = simulation_record(log)
-    console.print(
-        _earnings(len(log), record["total_reward"]),
-        f"Of {record['episodes']:,} episode(s), {record['terminated']:,} terminated and the rest "
-        f"were cut off. Their mean return was {record['start']['value']:.6g}.",
-        sep="\n",
-        soft_wrap=not console.is_terminal,
+    print_lines(simulation_sentences(log), console)
+
+
+def simulation_sentences(log: Simulation) -> list[str]:
+    returns = log.returns
+    return [
+        _earnings(len(log), float(log.trajectory["reward"].sum())),
+        f"Of {counted(len(returns), 'episode')}, {returns['terminated'].sum():,} terminated and "
+        f"the rest were cut off. The mean return was {returns['return'].to_numpy().mean():.6g}.",
+    ]
+
+
+def _found(run: Run, most_rows: int) -> list[Block]:
+    if isinstance(run.learner, MonteCarloLearner):
+        said = "These are estimates of each state's value, with approximate intervals."
+        return [said, Listing.of(run.learner.v_table(), most_rows)]
+    return [] if run.policy is None else [policy_listing(run.policy, most_rows)]
+
+
+def _seldom_tried(run: Run) -> list[tuple[str, Listing]]:
+    if not (isinstance(run.learner, QLearner) and len(seldom := run.learner.seldom_tried(_SELDOM))):
+        return []
+    sentence = (
+        f"The agent tried {counted(len(seldom), 'pair')} fewer than {_SELDOM} times, and "
+        f"{(seldom['visits'] == 0).sum():,} of them never."
     )
+    return [(sentence, Listing.of(seldom.drop("q"), _MOST_SELDOM))]
+
+
+def _run_earnings(run: Run) -> str:
+    return f"{_earnings(run.steps, run.total_reward)} That includes exploring."
 
 
 def _earnings(steps: int, total: float) -> str:

@@ -22,6 +22,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _DECORATIONS = [
     ("[\u2212\u2013]", "-"),
     (r"^\(([^+-]+)\)$", "-${1}"),  # an accountant's negative
+    (r"^([0-9][^+-]*)-$", "-${1}"),  # as ledgers export it
     (r"^([+-]?)\s*[$€£¥]\s*|\s*[$€£¥]$", "${1}"),
     (r"\s*/\s*", "/"),
     (r"\s*%$", "e-2"),  # exact, where dividing by 100 would round twice
@@ -31,7 +32,7 @@ _DECORATIONS = [
 def _undecorated(text: pl.Series) -> pl.Series:
     """Rewrite all but the points and commas of a number in the plain form."""
     text = trimmed(text)
-    if not text.str.contains(r"[^0-9.,eE+-]").any():
+    if not text.str.contains(r"[^0-9.,eE+-]|-$").any():
         return text
     for pattern, replacement in _DECORATIONS:
         text = text.str.replace_all(pattern, replacement)
@@ -103,8 +104,13 @@ class NumberReader:
         self.doubles(column)  # refuses what is not a number
         plain = self._plain_spellings(column)[1]
         plain = plain.filter(~plain.str.contains(_TOO_LONG_TO_EXPAND))
-        shortest_last = sorted(plain, key=lambda text: (len(text), text), reverse=True)
-        typed = {float(value): value for value in map(Fraction, shortest_last)}
+        text, double = pl.col("text"), pl.col("double")
+        unlike_repr = (
+            pl.DataFrame({"text": plain, "double": _rounded(plain)})
+            .sort(text.str.len_bytes(), text)
+            .filter(double.is_first_distinct(), text != double.cast(pl.String))
+        )
+        typed = dict(zip(unlike_repr["double"], map(Fraction, unlike_repr["text"]), strict=True))
         return {double: value for double, value in typed.items() if value != Fraction(repr(double))}
 
     def _may_group_by_points(self, text: pl.Series) -> bool:

@@ -20,8 +20,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from certmdp.errors import InputError
-from certmdp.examples.checks import whole
 from certmdp.kernels.arrays import Floats
+from certmdp.model.arguments import whole_number
+from certmdp.model.graph import NO_COMPONENT
 from certmdp.model.objectives import Average
 from certmdp.solvers.known import solve
 from certmdp.solvers.markov import chain
@@ -99,14 +100,13 @@ def vanishing_discount_limit(matrix: Any) -> Floats:
     Times the rewards, it is the gain: the limit of (1 - g) v (Mertens and Neyman).
     """
     rows = read_matrix(matrix)
-    states = range(len(rows))
     if rows.dtype != object:
-        return np.array(list(map(chain(as_model(rows)).limiting, states)))
+        return _limit_in_doubles(rows)
 
     def time_in(state: int) -> Floats:
-        return solve(as_model(rows, lambda at: int(at == state)), Average(), exact=True).value
+        return solve(as_model(rows, paying=state), Average(), exact=True).value
 
-    return np.column_stack(list(map(time_in, states)))
+    return np.column_stack(list(map(time_in, range(len(rows)))))
 
 
 def acyclic(options: dict[int, list[int]]) -> Iterator[tuple[dict[int, int], dict[int, int]]]:
@@ -124,11 +124,26 @@ def acyclic(options: dict[int, list[int]]) -> Iterator[tuple[dict[int, int], dic
             yield successor, root
 
 
+def _limit_in_doubles(rows: Floats) -> Floats:
+    """Weigh each closed class's stationary law by the chance of ending up in it."""
+    markov = chain(as_model(rows))
+    laws, class_of = markov.stationary_distributions(), markov.structure.class_of
+    chances = np.where(class_of[:, None] == np.arange(len(laws)), 1.0, 0.0)
+    transient = np.flatnonzero(class_of == NO_COMPONENT)
+    if len(laws) == 1:
+        chances[transient] = 1.0
+    elif len(transient):
+        chances[transient] = _eliminate(rows[transient], transient.tolist()).probabilities @ chances
+    return chances @ laws
+
+
 def _read(matrix: Any, inside: Iterable[int]) -> tuple[Floats, list[int]]:
     """Return the rows of the states inside, without their self-loops, and those states."""
     rows = read_matrix(matrix, square=False)
     listed = inside if isinstance(inside, Iterable) else ()
-    states = list(dict.fromkeys(whole("A state of inside", state, 0) for state in listed))
+    states = list(
+        dict.fromkeys(whole_number(state, "A state of inside", least=0) for state in listed)
+    )
     if not states or max(states) >= len(rows):
         raise InputError(f"inside is {inside!r}. List states from 0 to {len(rows) - 1}.")
     rows = rows[states]
