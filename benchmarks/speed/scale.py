@@ -83,6 +83,7 @@ def _garnet(transitions: int) -> cm.MDP:
         successor.ravel(),
         probability.ravel(),
         random.random(shape[0]),
+        copy=False,
     )
 
 

@@ -155,3 +155,12 @@ def test_bad_csr_is_refused(position, array, message):
     arrays[position] = array
     with pytest.raises(cm.InputError, match=message):
         cm.MDP.from_csr(*arrays)
+
+
+@pytest.mark.parametrize("copy", [True, False])
+def test_csr_arrays_are_shared_only_on_request(copy):
+    successor, probability = np.array([0, 1, 1], np.uint32), np.array([0.5, 0.5, 1.0])
+    options = {} if copy else {"copy": False}
+    law = cm.MDP.from_csr([0, 1, 2], [0, 2, 3], successor, probability, [1, 0], **options).law
+    assert np.shares_memory(law.successor, successor) != copy
+    assert np.shares_memory(law.probability, probability) != copy

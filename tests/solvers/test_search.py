@@ -119,20 +119,3 @@ def test_components_agree_with_scipy_and_come_successors_first(seed):
     order = graph.successors_first(allowed)
     assert sorted(order) == list(range(size))
     assert np.all(np.diff(found[order]) >= 0)
-
-
-def test_only_frozen_arrays_are_shared_with_the_caller():
-    model = families.garnet(50)
-    probability = model.probability.copy()
-    view = probability.view()
-    view.flags.writeable = False
-
-    def shares(array):
-        mdp = cm.MDP.from_csr(*model._replace(probability=array))
-        return np.shares_memory(mdp.law.probability, probability)
-
-    assert not shares(probability)
-    assert not shares(view)
-    probability.flags.writeable = False
-    assert shares(probability)
-    assert shares(view)

@@ -6,13 +6,13 @@ State s may use the choices from `first[s]` up to `last[s]`. A state with none k
 import numpy as np
 
 from certmdp.kernels.arrays import Floats, Indices, signed, unsigned
-from certmdp.kernels.compiler import kernel
+from certmdp.kernels.compiler import row_kernel
 from certmdp.kernels.rows import LOOKAHEAD, ROUNDOFF, Rows
 
 _SLOWEST_PASS = 0.5  # how much of the last pass's movement the next may make, on average
 
 
-@kernel
+@row_kernel
 def sweep(
     begin: int,
     end: int,
@@ -68,7 +68,7 @@ def sweep(
         low[state], high[state], noise[state] = kept, most, 2.0 * kept_error + grain
 
 
-@kernel
+@row_kernel
 def best_choices(first: Indices, last: Indices, worth: Floats, policy: Indices) -> None:
     """Make the policy play the first choice of the greatest worth."""
     for state in range(len(policy)):
@@ -79,7 +79,7 @@ def best_choices(first: Indices, last: Indices, worth: Floats, policy: Indices) 
         policy[state] = best
 
 
-@kernel
+@row_kernel
 def relax(
     rows: Rows,
     first: Indices,
@@ -119,7 +119,7 @@ def relax(
             pace = _SLOWEST_PASS * (2.0 * moved if pace == np.inf else pace)
 
 
-@kernel
+@row_kernel
 def responses(
     rows: Rows, discount: float, values: Floats, successor: Indices, probability: Floats
 ) -> None:
@@ -131,7 +131,7 @@ def responses(
         )
 
 
-@kernel
+@row_kernel
 def advantages(
     begin: int,
     end: int,

@@ -6,7 +6,7 @@ A state with an empty row is terminal: its equation is x = b.
 from typing import NamedTuple
 
 from certmdp.kernels.arrays import Flags, Floats, Indices, Integers, signed, unsigned
-from certmdp.kernels.compiler import kernel, proposing_kernel
+from certmdp.kernels.compiler import proposing_kernel, row_kernel
 from certmdp.kernels.rows import LOOKAHEAD, Rows
 
 
@@ -19,7 +19,7 @@ class SparseChain(NamedTuple):
     probability: Floats
 
 
-@kernel
+@row_kernel
 def longest_rows(choice_ptr: Indices, first: Indices, last: Indices, longest: Indices) -> None:
     """Write the most outcomes that any choice of each state has."""
     for state in range(len(longest)):
@@ -29,7 +29,7 @@ def longest_rows(choice_ptr: Indices, first: Indices, last: Indices, longest: In
         longest[state] = most
 
 
-@kernel
+@row_kernel
 def extract(
     begin: int,
     end: int,

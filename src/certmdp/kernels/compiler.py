@@ -27,6 +27,14 @@ def kernel(function: Function) -> Function:
     return _cached(function, _OPTIONS)
 
 
+def row_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that makes no array, and so need not count references.
+
+    Counting those of the rows' arrays costs up to 100 ns for each row.
+    """
+    return _cached(function, {**_OPTIONS, "_nrt": False})
+
+
 def proposing_kernel(function: Function) -> Function:
     """Like `kernel`, with sums regrouped at will. It must call nothing that a bound rests on."""
     return _cached(function, {**_OPTIONS, "fastmath": {"reassoc", "contract", "nsz"}})

@@ -87,13 +87,15 @@ class MDP:
         terminated: ArrayLike | None = None,
         start: object = None,
         states: Iterable[Label] | None = None,
+        copy: bool = True,
     ) -> Self:
         """Build from offsets of states into choices, and of choices into transitions.
 
-        `reward` has one entry per choice. A state with no choices is terminal.
+        `reward` has one entry per choice. A state with no choices is terminal. Without `copy`, the
+        model may share `successor` and `probability` with the caller, who must not change them.
         """
         space, law = read_csr(
-            state_ptr, choice_ptr, successor, probability, reward, terminated, states
+            state_ptr, choice_ptr, successor, probability, reward, terminated, states, copy
         )
         return cls(space, law, space.read_start(start))
 

@@ -103,7 +103,7 @@ def _classify(problem: Problem, signs: Signs, policy: Indices, clock: Clock) -> 
 
     component, internal, _ = graph.end_components(graph.everything)
     paying = component[graph.having(internal & signs.may_gain)]
-    doubtful = np.isin(component, np.setdiff1d(paying, component[gaining]))
+    doubtful = np.isin(component, paying) & ~np.isin(component, component[gaining])
     if not doubtful.any():
         return gaining, level
     mixed = graph.end_components(internal & doubtful[graph.owner])

@@ -1,10 +1,9 @@
 """A model from flat arrays in compressed sparse row form."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Floats, Indices, Integers, flags, floats, indices, owner
@@ -22,8 +21,9 @@ def read_csr(
     reward: ArrayLike,
     terminated: ArrayLike | None,
     states: Iterable[Label] | None,
+    copy: bool,
 ) -> tuple[Space, Law]:
-    """Arrays that could change later are copied, so that they cannot take the model with them."""
+    """With `copy`, later changes to the user's arrays cannot reach the model."""
     targets = _whole_numbers(successor, "successor")
     if len(targets) > MOST_TRANSITIONS:
         raise InputError(f"A model may have at most {MOST_TRANSITIONS:,} transitions.")
@@ -43,9 +43,13 @@ def read_csr(
         )
     law = Law(
         outcome_offsets,
-        indices(_own(targets, np.uint32)),
-        _one_each(probability, "probability", len(targets), "transition"),
-        _one_each(reward, "reward", n_choices, "choice"),
+        indices(targets.astype(np.uint32, copy=copy)),
+        floats(
+            _one_each(probability, "probability", len(targets), "transition").astype(
+                float, copy=copy
+            )
+        ),
+        floats(_one_each(reward, "reward", n_choices, "choice").copy()),
         None
         if terminated is None
         else flags(_one_each(terminated, "terminated", len(targets), "transition")),
@@ -71,17 +75,11 @@ def _offsets(values: ArrayLike, name: str, total: int, things: str) -> Indices:
     falls = pointer[1:] < pointer[:-1]
     if falls.any():
         raise InputError(f"{name} falls at entry {falls.argmax() + 1}. Offsets must not decrease.")
-    return indices(_own(pointer, np.uint32))
+    return indices(pointer.astype(np.uint32))
 
 
 def _one_each(values: ArrayLike, name: str, count: int, thing: str) -> Floats:
     array = real_numbers(values, name, dimensions=1)
     if len(array) != count:
         raise InputError(f"{name} has {len(array)} entries. Give one per {thing}: {count}.")
-    return floats(_own(array, np.float64))
-
-
-def _own(array: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
-    holder = array.base if isinstance(array.base, np.ndarray) else array
-    is_frozen = holder.flags.owndata and not (holder.flags.writeable or array.flags.writeable)
-    return array.astype(dtype, copy=not is_frozen)
+    return array
