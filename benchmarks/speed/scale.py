@@ -4,6 +4,7 @@ import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from timeit import repeat
@@ -28,6 +29,7 @@ class Usage(NamedTuple):
     peak: float  # resident bytes of the whole process
     growth: float  # the part of them that came with the model
     sweep: float  # seconds
+    local_sweep: float  # the same if each state's successors are numbered near it
     swept: int  # bytes
 
 
@@ -36,7 +38,8 @@ def measurements(shrink: int = 1) -> list[Measurement]:
     _apart(_usage, 100_000)  # the compiler's memory is not the solver's
     small, large = _apart(_usage, size // 10), _apart(_usage, size)
     sweeps, memory = large.sweep / small.sweep, large.growth / small.growth
-    rate, bandwidth = large.swept / large.sweep, _bandwidth(2**30 // shrink)
+    local, bandwidth = large.local_sweep / small.local_sweep, _bandwidth(2**30 // shrink)
+    rates = (large.swept / seconds / 1e9 for seconds in (large.sweep, large.local_sweep))
     linear = f"at most {LINEAR} times"
     return [
         (
@@ -52,6 +55,12 @@ def measurements(shrink: int = 1) -> list[Measurement]:
             sweeps <= LINEAR,
         ),
         (
+            "The same with each successor among the next 1,000 states",
+            f"{duration(small.local_sweep)} to {duration(large.local_sweep)}: {local:.1f} times",
+            linear,
+            local <= LINEAR,
+        ),
+        (
             "Memory beyond the libraries', from a tenth of that size",
             f"{small.growth / 1e9:.2f} GB to {large.growth / 1e9:.2f} GB: {memory:.1f} times",
             linear,
@@ -59,7 +68,8 @@ def measurements(shrink: int = 1) -> list[Measurement]:
         ),
         (
             "A sweep's bytes per second",
-            f"{rate / 1e9:.1f} GB/s, of a memory bandwidth of {bandwidth / 1e9:.1f} GB/s",
+            "{:.1f} GB/s, and {:.1f} with near successors; ".format(*rates)
+            + f"the memory's bandwidth is {bandwidth / 1e9:.1f} GB/s",
             "",
             None,
         ),
@@ -96,11 +106,15 @@ def _usage(transitions: int) -> Usage:
     seconds, peak = time.perf_counter() - began, _peak()
 
     problem, values = problem_of(mdp, cell.objective.discount), np.array(solution.value)
-    policy = problem.first_policy()
-    sweep = min(repeat(lambda: measure(problem, values, policy), number=1, repeat=7))
+    state = np.repeat(np.arange(mdp.n_states, dtype=np.uint32), _ACTIONS * _BRANCHING)
+    local = problem.leading_to((state + problem.rows.successor % 1000) % mdp.n_states)
+    sweeps = [
+        min(repeat(partial(measure, each, values, each.first_policy()), number=1, repeat=7))
+        for each in (problem, local)
+    ]
     # Each array counts once: successors and probabilities, offsets and rewards, and the values.
     swept = 12 * (mdp.n_transitions + mdp.n_choices + mdp.n_states)
-    return Usage(seconds, solution.converged, peak, peak - baseline, sweep, swept)
+    return Usage(seconds, solution.converged, peak, peak - baseline, *sweeps, swept)
 
 
 def _bandwidth(size: int) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from certmdp.kernels.arrays import Flags, Floats, Indices, Integers, signed, unsigned
 from certmdp.kernels.compiler import proposing_kernel, row_kernel
-from certmdp.kernels.rows import LOOKAHEAD, Rows
+from certmdp.kernels.rows import LOOKAHEAD, Rows, look_ahead
 
 
 class SparseChain(NamedTuple):
@@ -67,7 +67,9 @@ def multiply(
     """Write (I - gP) x, in differences."""
     for state in range(unsigned(begin), unsigned(end)):
         here, drift = x[state], 0.0
-        for entry in range(unsigned(chain.begin[state]), unsigned(chain.end[state])):
+        first, last = unsigned(chain.begin[state]), unsigned(chain.end[state])
+        look_ahead(x, chain.successor, first, last)
+        for entry in range(first, last):
             drift += chain.probability[entry] * (here - x[chain.successor[entry]])
-        leak = 1.0 - discount if chain.begin[state] < chain.end[state] else 1.0
+        leak = 1.0 - discount if first < last else 1.0
         product[state] = leak * here + discount * drift

@@ -27,6 +27,7 @@ from certmdp.kernels.compiler import compiled_method, inlined, prefetch
 ROUNDOFF = 2.0**-53  # the relative error of one operation on doubles
 UNDERFLOW = 2.0**-1000  # more than a row of any permitted length can lose to underflow
 LOOKAHEAD = 8  # how many states ahead a row is prefetched
+_OUTCOMES_AHEAD, _CACHED_VALUES = 48, 400_000
 
 
 class Rows(Protocol):
@@ -98,6 +99,15 @@ class Rows(Protocol):
 compiled_method(Rows.prefetch)
 compiled_method(Rows.backup)
 compiled_method(Rows.respond)
+
+
+@inlined
+def look_ahead(values: Floats, successor: Indices, begin: int, end: int) -> None:
+    """Where the values outgrow the caches, start loading those that later outcomes will need."""
+    if len(values) > _CACHED_VALUES:
+        gap = unsigned(_OUTCOMES_AHEAD)
+        for outcome in range(begin + gap, min(end + gap, unsigned(len(successor)))):
+            prefetch(values, successor[outcome])
 
 
 @inlined
@@ -178,6 +188,7 @@ class PointRows(NamedTuple):
     ) -> tuple[float, float, float]:
         here = values[state]
         begin, end = self.choice_ptr[choice], self.choice_ptr[unsigned(choice + 1)]
+        look_ahead(values, self.successor, unsigned(begin), unsigned(end))
         drift = spread = leaving = 0.0
         for outcome in range(unsigned(begin), unsigned(end)):
             successor, probability = self.successor[outcome], self.probability[outcome]
