@@ -41,6 +41,7 @@ class Wanted:
     required: Sequence[str]
     optional: Sequence[str]
     repeating: Sequence[str] = ()
+    remedy: str = "Add it, or rename one."  # for a missing column
     readings: dict[tuple[str, str], str] = field(default_factory=dict)  # shared by its batches
 
     def likeness(self, row: Sequence[str]) -> tuple[int, bool]:
@@ -73,7 +74,7 @@ class Wanted:
                 listed[_MOST_LISTED:] = ["..."] if listed[_MOST_LISTED:] else []
                 raise InputError(
                     f"{place}: there is no column {name!r}.{did_you_mean(name, unclaimed)} The"
-                    f" columns are: {', '.join(listed) or 'none'}. Add it, or rename one."
+                    f" columns are: {', '.join(listed) or 'none'}. {self.remedy}"
                 )
         for name in self.optional:
             for cell in unclaimed:

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -64,6 +65,8 @@ def read_batches(
     """
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {what} frame"
     wanted = Wanted(name, required, optional, repeating)
+    if what.startswith("log"):
+        wanted = replace(wanted, remedy="Add it, or name yours, as in state= or --state COLUMN.")
     if isinstance(source, str | os.PathLike):
         yield from _read_file(wanted, what, encoding, whole)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
