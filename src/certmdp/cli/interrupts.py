@@ -96,8 +96,7 @@ def _listen(line: socket.socket) -> None:
             say("Stopping, and keeping the run so far. Ctrl-C again drops it.")
         if _compilations:  # else the run is over, and is being delivered
             _thread.interrupt_main()
-        while not (_stirs(line) or _is_compiling()):
-            pass
+        line.recv(1)  # on first use, finishing the result may still have to compile
     stop(number)
 
 
