@@ -130,7 +130,7 @@ class Graph:
         """Return the maximal sets that a policy can stay in for ever, visiting every node."""
         internal = allowed.copy()
         component: Integers = np.arange(self.size)
-        while (moving := internal & self._moving).any():
+        while internal.any() and (moving := internal & self._moving).any():
             # A node that cannot move on shares a component with no other.
             if (stuck := ~self.having(moving)).any():
                 internal &= ~self.cannot_avoid(stuck, moving).entering

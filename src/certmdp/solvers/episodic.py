@@ -27,12 +27,13 @@ def reach(
     if sign > 0:
         sure, _ = graph.surely_reach(target, allowed)
         sure.steer(policy)
-        settled = np.where(sure.nodes, 1.0, np.nan)
+        settled, free = np.where(sure.nodes, 1.0, np.nan), graph.everything
     else:
         never, may_miss = missing(graph, target, policy)
         settled = np.where(never, 0.0, np.where(may_miss, np.nan, -1.0))
+        free = ~graph.everything  # spares two searches: no policy can linger among the rest
     unpaid = replace(problem, rows=problem.rows.unpaid())
-    return solve_rest(unpaid, settled, policy, allowed, graph.everything, tolerance, clock)
+    return solve_rest(unpaid, settled, policy, allowed, free, tolerance, clock)
 
 
 def until(
@@ -63,8 +64,10 @@ def solve_rest(
     is_open = np.isnan(settled) & ~problem.is_terminal
     allowed = allowed & is_open[graph.owner]
     settled = np.where(np.isnan(settled), 0.0, settled)
-    is_open &= graph.can_reach((settled != 0) | graph.having(allowed & ~free), allowed).nodes
-    allowed &= is_open[graph.owner]
+    paying = (settled != 0) | graph.having(allowed & ~free)
+    if (is_open & ~paying).any():
+        is_open &= graph.can_reach(paying, allowed).nodes
+        allowed &= is_open[graph.owner]
 
     known = problem.whole_numbers(settled)
     if not is_open.any():

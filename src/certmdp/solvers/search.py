@@ -87,7 +87,9 @@ class Search:
             if progress.stalled or not residual.any():
                 return found
             self._rounds, may_set_out = self._rounds + 1, False
-            self._clock.report("round %d: %.1e times the tolerance", self._rounds, remaining)
+            self._clock.report(
+                "Solving: round %d, error %.0e times the goal", self._rounds, remaining
+            )
 
             # Rough solves can lead the policy astray, so each setback makes them more exact.
             is_open = changed.any() or self._rounds == 1

@@ -7,9 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from certmdp.errors import InputError
 from certmdp.kernels.arrays import Floats
-from certmdp.model.distributions import real_number
+from certmdp.model.arguments import not_negative
 
 _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -27,7 +26,9 @@ class Tolerance:
         """Check what the user asked for. `atol` defaults to 1e-6, or less if rewards are small."""
         if atol is None:
             atol = 1e-6 * min(1.0, max(map(abs, reward_range)))
-        return cls(_not_negative(rtol, "rtol"), _not_negative(atol, "atol"))
+        return cls(
+            not_negative(rtol, "rtol", finite=False), not_negative(atol, "atol", finite=False)
+        )
 
     def scaled(self, factor: float) -> Self:
         return type(self)(factor * self.rtol, factor * self.atol)
@@ -60,7 +61,7 @@ class Clock:
     def __init__(self, time_limit: float | None) -> None:
         now = time.monotonic()
         self._end = now + (
-            np.inf if time_limit is None else _not_negative(time_limit, "time_limit")
+            np.inf if time_limit is None else not_negative(time_limit, "time_limit", finite=False)
         )
         self._next_report = now + _SECONDS_BETWEEN_REPORTS
 
@@ -76,10 +77,3 @@ class Clock:
         if (now := time.monotonic()) >= self._next_report:
             self._next_report = now + _SECONDS_BETWEEN_REPORTS
             _log.info(message, *arguments)
-
-
-def _not_negative(value: object, name: str) -> float:
-    number = real_number(value, name)
-    if number < 0:
-        raise InputError(f"{name} is {number}. Give 0 or more.")
-    return number
