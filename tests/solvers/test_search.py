@@ -11,7 +11,7 @@ from benchmarks import families
 from certmdp.kernels import threads
 from certmdp.kernels.factors import Factor, factorise, substitute
 from certmdp.kernels.ordering import flows
-from certmdp.solvers import linear
+from certmdp.solvers import known, linear
 from certmdp.solvers.certificate import Ceilings, measure
 from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.reduction import problem_of
@@ -40,6 +40,7 @@ def chain_of(model):
 def test_bounds_hold_the_value_that_a_direct_solve_gives(family, effort, monkeypatch):
     if effort == "complete factors":
         monkeypatch.setattr(linear, "_INCOMPLETE_FACTORS", [])
+        monkeypatch.setattr(linear, "_MOST_STATES_UNDROPPED", 0)
     model, g = families.FAMILIES[family](900, 3), 0.9995
     solution = cm.solve(cm.MDP.from_csr(*model), cm.Discounted(g), rtol=1e-7)
     matrix = matrix_of(model)
@@ -79,6 +80,28 @@ def test_skipping_choices_loses_no_residual(sets):
         assert np.all((quick.high >= full.low) & (quick.low <= full.high))
         policy, skipped = quick.policy, skipped + np.count_nonzero(ceilings.worth == before)
     assert skipped > 60 * 60
+
+
+def metastable(seed):
+    """Some chances are one in a million, so that rough linear solves are far off."""
+    rng, size = np.random.default_rng(seed), 150
+    successor = (np.arange(size)[:, None, None] + rng.integers(-3, 4, (size, 3, 2))) % size
+    weight = 2.0 ** -rng.choice([0, 1, 2, 3, 20], successor.shape)
+    reward = rng.integers(1, 9, (size, 3)) * (rng.random((size, 3)) < 0.3)
+    return families.from_padded(successor, weight / weight.sum(axis=2, keepdims=True), reward)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_metastable_models_converge_in_doubles(seed, monkeypatch):
+    monkeypatch.setattr(known, "_SECONDS_FOR_A_RESCUE", 0)
+    mdp, g = cm.MDP.from_csr(*metastable(seed)), 1 - 1e-6
+    gain, value = (
+        cm.solve(mdp, each, minimize=seed % 2) for each in (cm.Average(), cm.Discounted(g))
+    )
+    assert gain.converged
+    assert value.converged
+    achieved = cm.evaluate(mdp, gain.policy, cm.Average(), exact=True).value
+    assert np.all((gain.lower <= achieved) & (achieved <= gain.upper))
 
 
 def test_the_order_of_an_acyclic_chain_has_no_flow_backward():

@@ -165,18 +165,23 @@ def number_components(edges: Edges, allowed: Flags, component: Integers, order: 
 
 
 @kernel
-def split(edges: Edges, blocks: Indices) -> int:
+def split(edges: Edges, backward: bool, longest: int, blocks: Indices) -> int:
     """Cut the nodes into runs, as finely as no edge leads to a later run. Return their number.
 
-    Run b goes from node `blocks[2b]` to `blocks[2b + 1]`.
+    Run b goes from node `blocks[2b]` to `blocks[2b + 1]`. Give up at a run beyond the `longest`.
     """
     state_ptr, choice_ptr, successor = edges
+    size = len(state_ptr) - 1
+    origin, direction = (size - 1, -1) if backward else (0, 1)
     count = start = furthest = 0
-    for node in range(len(state_ptr) - 1):
+    for step in range(size):
+        node = origin + direction * step
         first, last = choice_ptr[state_ptr[node]], choice_ptr[state_ptr[node + 1]]
         for outcome in range(unsigned(first), unsigned(last)):
-            furthest = max(furthest, signed(successor[outcome]))
-        if furthest <= node:
-            blocks[2 * count], blocks[2 * count + 1] = start, node
-            count, start = count + 1, node + 1
+            furthest = max(furthest, direction * (signed(successor[outcome]) - origin))
+        if furthest - start >= longest:
+            return 0
+        if furthest <= step:
+            blocks[2 * count], blocks[2 * count + 1] = origin + direction * start, node
+            count, start = count + 1, step + 1
     return count

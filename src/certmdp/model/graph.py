@@ -120,11 +120,15 @@ class Graph:
         """List the nodes so that only a few edges, all on cycles, lead to a later one."""
         return self._search(allowed)[1]
 
-    @cached_property
-    def blocks(self) -> Indices:
-        """The first and last nodes of the shortest runs from which no edge leads to a later run."""
-        blocks = np.empty(2 * self.size, np.uint32)
-        return blocks[: 2 * kernels.split(self.edges, blocks)]
+    def blocks(self, longest: int) -> Indices:
+        """Cut the nodes, in either direction, into runs from which no edge leads to a later run.
+
+        Return each run's first and last node, or nothing if a run would exceed the `longest`.
+        """
+        blocks, count = np.empty(2 * self.size, np.uint32), 0
+        for backward in (False, True):
+            count = count or kernels.split(self.edges, backward, longest, blocks)
+        return blocks[: 2 * count]
 
     def end_components(self, allowed: Flags) -> EndComponents:
         """Return the maximal sets that a policy can stay in for ever, visiting every node."""

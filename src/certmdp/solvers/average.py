@@ -36,7 +36,8 @@ def average(problem: Problem, tolerance: Tolerance, clock: Clock) -> tuple[Certi
 
     def allowed_width(lower: Floats, upper: Floats) -> Floats:
         cancels = lower.min() < 0 < upper.max()  # then a mean of large gains may be small
-        return share * tolerance.allowed(np.minimum(np.abs(lower), np.abs(upper)) * (not cancels))
+        size = np.where(cancels, 0.0, np.minimum(np.abs(lower), np.abs(upper)))
+        return share * tolerance.allowed(size)
 
     gains = bracket_gains(problem, components, allowed_width, clock)
     ended = problem.initial[problem.is_terminal][:1]

@@ -88,8 +88,9 @@ def _tighten(
         margin = np.maximum(wanted, floor) * ~problem.is_terminal
         below, upper = padded(margin, -1.0), np.minimum(best.upper, padded(margin, 1.0).upper)
         # A lower bound holds for its own policy only, so two cannot be mixed.
-        best = max(best, below, key=lambda each: each.lower.sum())._replace(upper=upper)
-        before, excess = excess, tolerance.excess(best.lower, best.upper)
+        ranks = [(tolerance.excess(each.lower, upper), -each.lower.sum()) for each in (best, below)]
+        best = (below if ranks[1] < ranks[0] else best)._replace(upper=upper)
+        before, excess = excess, min(ranks)[0]
         if np.all(wanted <= floor) or before / 2 <= excess < np.inf or share < _LEAST_SHARE:
             break
         share /= 4 * min(max(excess, 1.0), 1e3)

@@ -2,7 +2,8 @@
 
 For any h, the greedy policy's gain is at least min(T h - h), and no gain exceeds max(T h - h)
 (Odoni, 1969; Puterman, 1994, section 8.5). Discounted values supply an h whose residuals differ by
-(1 - g) span(h), so a vanishing discount closes the bracket, on periodic chains too.
+(1 - g) span(h), so a vanishing discount closes the bracket, on periodic chains too. The least
+residual in one closed class of the policy will do, since all of a component can be led there.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from certmdp.solvers.quotient import renumbered
 from certmdp.solvers.search import Search
 from certmdp.solvers.stopping import Clock, Tolerance
 
-_FIRST_LEAK, _LAST_LEAK = 1e-7, 2.0**-52
+_FIRST_LEAK, _LAST_LEAK = 2e-8, 2.0**-52
 _LARGEST_STRIDE = 1e3  # a stage's values are this much larger than their differences
 
 
@@ -56,7 +57,7 @@ def bracket_gains(
         choices = np.flatnonzero(components.internal)
         inner, origin = renumbered(problem, node, choices, 0 * problem.initial[members])
 
-    gains = _vanishing_discount(inner.in_doubles(), pointer, allowed_width, clock)
+    gains = _vanishing_discount(inner.in_doubles(), pointer, allowed_width, clock, communicate=True)
     if inner.is_exact:
         found = rational.optimal_gains(inner, pointer, gains.policy, clock)
         gains = Gains(*_brackets(found, pointer), found.policy, found.values)
@@ -72,7 +73,9 @@ def bracket_everywhere(problem: Problem, tolerance: Tolerance, clock: Clock) -> 
     def allowed_width(lower: Floats, upper: Floats) -> Floats:
         return tolerance.allowed(np.minimum(np.abs(lower), np.abs(upper)))
 
-    return _vanishing_discount(problem, offsets([problem.size]), allowed_width, clock)
+    return _vanishing_discount(
+        problem, offsets([problem.size]), allowed_width, clock, communicate=False
+    )
 
 
 def _brackets(found: Residuals, pointer: Indices) -> tuple[Floats, Floats]:
@@ -80,11 +83,30 @@ def _brackets(found: Residuals, pointer: Indices) -> tuple[Floats, Floats]:
     return np.minimum.reduceat(found.low, starts), np.maximum.reduceat(found.high, starts)
 
 
+def _best_classes(
+    problem: Problem, found: Residuals, component: Indices, starts: Indices
+) -> tuple[Floats, Residuals]:
+    """Lead each component to its best closed class, and return the least residual in that.
+
+    Elsewhere the residuals may never settle, where leaving takes longer than doubles can count.
+    """
+    graph, policy = problem.graph, found.policy.copy()
+    closed = graph.closed_components(graph.played(policy))
+    least = np.full(problem.size + 1, np.inf)
+    np.minimum.at(least, closed, found.low)
+    earned = np.where(closed == NO_COMPONENT, -np.inf, least[closed])
+    lower = np.maximum.reduceat(earned, starts)
+    graph.drain(policy, (closed != NO_COMPONENT) & (earned == lower[component]))
+    return lower, found._replace(policy=policy)
+
+
 def _vanishing_discount(
     problem: Problem,
     pointer: Indices,
     allowed_width: Callable[[Floats, Floats], Floats],
     clock: Clock,
+    *,
+    communicate: bool,
 ) -> Gains:
     search, component = Search(problem, clock), owners(pointer)
     starts, offset = pointer[:-1], np.zeros(len(pointer) - 1)
@@ -105,6 +127,12 @@ def _vanishing_discount(
         search.set_discount(1.0)
         found = search.measure()
         lower, upper = _brackets(found, pointer)
+        if (
+            communicate
+            and leak < _FIRST_LEAK / 2
+            and np.any(upper - lower > allowed_width(lower, upper))
+        ):
+            lower, found = _best_classes(problem, found, component, starts)
         # Where the gains differ the bracket never closes, and late stages only add rounding.
         better = (lower > best.lower)[component]
         best = Gains(

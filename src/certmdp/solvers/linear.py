@@ -4,7 +4,7 @@ The cheapest method goes first, and the next takes over when progress is slow:
 
 1. plain sweeps, which suit chains that mix quickly;
 2. generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983), with ever more complete
-   LU factors in the order of the flow.
+   LU factors in the order of the flow, or for long rows at first with none.
 
 All stop on the residual's span: without terminal states, a constant residual is solved outright.
 """
@@ -24,9 +24,11 @@ from certmdp.solvers.stopping import Clock
 _SLOWEST_SWEEP = 0.85  # the share of the span that a plain sweep may leave, on average
 _SLOWEST_CHANGE = 0.7  # the same for the change that it makes
 _INCOMPLETE_FACTORS = [(3e-2, 12), (3e-3, 40)]  # the least flow kept, and the most fill a row
+_MOST_STATES_UNDROPPED = 20_000  # up to here, a factor that drops nothing is tried before SciPy's
+_DELICATE = 1e-7  # a finer reduction is asked for where rare flows matter
 _DIRECTIONS = 12  # that are kept orthogonal, between restarts
 _MOST_SWEEPS, _MOST_STEPS = 60, 33
-_FEW_STEPS = 3  # with so few, a better order would not pay
+_LONG_ROW = 24  # from this many entries, a factor costs as much as dozens of steps without one
 _NEARLY_THE_SAME = 1e-5  # for two discounts to share a factor
 
 Preconditioner = Callable[[Floats, Floats], None]
@@ -37,6 +39,14 @@ class ChainSolver:
 
     def __init__(self, chain: PolicyChain, clock: Clock) -> None:
         self._chain, self._clock = chain, clock
+        size = len(chain.matrix.begin)
+        self._row_length = len(chain.matrix.successor) // size
+        self._ladder: list[Callable[[float], Preconditioner]] = [
+            *[_no_factor] * (self._row_length >= _LONG_ROW),
+            *(partial(self._incomplete_lu, *limits) for limits in _INCOMPLETE_FACTORS),
+            *[partial(self._incomplete_lu, 0.0, 100)] * (size <= _MOST_STATES_UNDROPPED),
+            lambda discount: _complete_lu(chain.matrix, discount),
+        ]
         self._effort = self._failures = self._credit = self._steps = 0
         self._directions: Floats | None = None
         self._precondition: Preconditioner | None = None
@@ -50,18 +60,20 @@ class ChainSolver:
         """Return an x that aims to leave at most `reduction` times the span of b."""
         scale = float(max(b.max(), -b.min()))  # keeps inner products from overflow and underflow
         system = _System(self._chain, discount, b / scale, reduction, self._clock)
+        if reduction < _DELICATE:
+            self._effort = max(self._effort, len(self._ladder) - 1)
         if not self._effort:
-            system.sweep()
+            system.sweep(_SLOWEST_SWEEP if self._row_length < _LONG_ROW else _SLOWEST_SWEEP**4)
             self._effort += not system.finished
         while not system.finished:
             if self._directions is None:
                 self._directions = np.empty((2, _DIRECTIONS, len(b)))
             self._steps = system.descend(self._factor(discount), *self._directions)
-            if system.finished or self._effort > len(_INCOMPLETE_FACTORS):
+            if system.finished or self._effort == len(self._ladder):
                 break
             self._effort, self._failures = self._effort + 1, self._failures + 1
         # One awkward policy should not make every later round pay for a better factor.
-        self._credit += self._effort > 1
+        self._credit += self._effort > 1 + (self._row_length >= _LONG_ROW)
         if self._credit > 2**self._failures:
             self._effort, self._credit = self._effort - 1, 0
         return system.solution() * scale
@@ -71,14 +83,21 @@ class ChainSolver:
         is_fresh = (effort, version) == (self._effort, chain.version)
         if not (self._precondition and is_fresh and abs(discount - factored) < _NEARLY_THE_SAME):
             self._precondition = None  # frees the old factor first
-            if self._effort > len(_INCOMPLETE_FACTORS):
-                self._precondition = _complete_lu(chain.matrix, discount)
-            else:
-                chain.align(thoroughly=self._steps > _FEW_STEPS)
-                limits = _INCOMPLETE_FACTORS[self._effort - 1]
-                self._precondition = _incomplete_lu(chain.matrix, discount, *limits)
+            self._precondition = self._ladder[self._effort - 1](discount)
             self._factored = self._effort, chain.version, discount
         return self._precondition
+
+    def _incomplete_lu(self, threshold: float, fill: int, discount: float) -> Preconditioner:
+        # Ordering costs about as much as this many steps.
+        self._chain.align(thoroughly=self._steps > 3 + self._row_length // 4)
+        chain = self._chain.matrix
+        size, entries = len(chain.begin), len(chain.successor)
+        fill = min(fill + 2 * self._row_length, (2**32 - 1 - entries) // size)
+        room = entries + fill * size  # only what is written takes up memory
+        edge, column = np.empty(2 * size + 1, np.uint32), np.empty(room, np.uint32)
+        factor = Factor(edge, column, np.empty(room), np.empty(size))
+        factorise(chain, discount, threshold, fill, factor)
+        return partial(substitute, factor)
 
 
 class _System:
@@ -103,7 +122,7 @@ class _System:
             x += g / (1.0 - g) * (residual.min() + residual.max()) / 2
         return x
 
-    def sweep(self) -> None:
+    def sweep(self, slowest: float) -> None:
         """Add up the Neumann series while that is quick. The chain must be in its first order.
 
         Where runs end slowly but mix quickly, the terms soon shrink by one steady factor. Then the
@@ -123,7 +142,7 @@ class _System:
             elif self.span > pace and _span(image) >= change_pace:
                 return
             else:
-                pace, change_pace = pace * _SLOWEST_SWEEP, change_pace * _SLOWEST_CHANGE
+                pace, change_pace = pace * slowest, change_pace * _SLOWEST_CHANGE
 
     def descend(self, precondition: Preconditioner, steps: Floats, images: Floats) -> int:
         """Step along the preconditioned residuals, each as far as helps most. Return how often."""
@@ -146,16 +165,8 @@ class _System:
         return count + 1
 
 
-def _incomplete_lu(
-    chain: SparseChain, discount: float, threshold: float, fill: int
-) -> Preconditioner:
-    size, entries = len(chain.begin), len(chain.successor)
-    fill = min(fill + 2 * entries // size, (2**32 - 1 - entries) // size)
-    room = entries + fill * size  # only what is written takes up memory
-    edge, column = np.empty(2 * size + 1, np.uint32), np.empty(room, np.uint32)
-    factor = Factor(edge, column, np.empty(room), np.empty(size))
-    factorise(chain, discount, threshold, fill, factor)
-    return partial(substitute, factor)
+def _no_factor(_: float) -> Preconditioner:
+    return lambda b, x: np.copyto(x, b)
 
 
 def _complete_lu(chain: SparseChain, discount: float) -> Preconditioner:

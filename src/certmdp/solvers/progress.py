@@ -4,17 +4,18 @@ import numpy as np
 
 from certmdp.kernels.arrays import Flags, Floats, Indices
 
-_PATIENCE = 6  # rounds with neither a better residual nor a new policy
+_CAUTION_PER_SETBACK, _GREATEST_CAUTION = 0.03, 1e-9
+_PATIENCE = 6  # rounds with neither a better residual nor a sound step to a new policy
 
 
 class Progress:
     """A front is an improvement that travels through the states, and shrinks little on its way."""
 
     def __init__(self) -> None:
-        self.setbacks = 0  # rounds since the last best one
         self.has_front = False
         self.fronts = 0  # rounds that had one
-        self._idle = 0
+        self.caution = 1.0  # a factor for how rough a linear solve may be
+        self._idle, self._has_overshot = 0, False
         self._least = self._last = np.inf
         self._changed: Flags | None = None
         self._policies: set[int] = set()
@@ -22,6 +23,10 @@ class Progress:
     @property
     def stalled(self) -> bool:
         return self._idle > _PATIENCE
+
+    def record_step(self, step: Floats) -> None:
+        """Exact policy iteration only raises values, so a fall undoes a rough solve's error."""
+        self._has_overshot = bool(step.min() < -0.01 * step.max())
 
     def record(self, residual: Floats, policy: Indices, changed: Flags) -> None:
         """Take note of a round, in which the policy `changed` at some states."""
@@ -32,10 +37,11 @@ class Progress:
         self.fronts += self.has_front
         self._last, self._changed = span, changed
         if span < 0.9 * self._least:
-            self._least, self.setbacks, self._idle = span, 0, 0
+            self._least, self._idle = span, 0
             return
-        self.setbacks += 1
+        if self._has_overshot and self.caution > _GREATEST_CAUTION:
+            self.caution, self._idle = self.caution * _CAUTION_PER_SETBACK, 0
         # Policy iteration may improve for many rounds before its residual shows it.
         fingerprint = hash(policy.tobytes())
-        self._idle += fingerprint in self._policies
+        self._idle += self._has_overshot or fingerprint in self._policies
         self._policies.add(fingerprint)

@@ -19,6 +19,8 @@ def oriented(lower: Floats, upper: Floats, sign: float) -> tuple[Floats, Floats]
 
 def start_bounds(start: Start, lower: Floats, value: Floats, upper: Floats) -> Bounds:
     """Average the states' bounds over a start distribution."""
+    if len(start.states) == 1:
+        return Bounds(*(side.item(start.states[0]) for side in (lower, value, upper)))
     least = weighted_bound(start.weights, lower[start.states], -1.0)
     most = weighted_bound(start.weights, upper[start.states], 1.0)
     with np.errstate(invalid="ignore"):  # a start between inf and -inf has no estimate

@@ -27,6 +27,7 @@ _FINEST_REDUCTION = 1e-7
 _FIRST_DAMPING, _LAST_DAMPING = 1e-5, 1e-14
 _SCOUT_DAMPING = 1e-9
 _CHOICES_PER_ROUND = 4.5  # carrying values costs about a round for every so many choices of a node
+_SHORT_BLOCK = 64  # under a discount, longer blocks are left to the linear solves
 _MOST_RESPONSES = 30  # of nature in one round; the next round goes on from there
 
 
@@ -55,13 +56,15 @@ class Search:
         self._found, self.values, self.policy, self.bonus = found, found.values, found.policy, bonus
 
     def aim_for(self, precision: Tolerance) -> None:
-        """Say how small the residuals should get. Without a discount, try a short cut there.
+        """Say how small the residuals should get, and try a short cut there.
 
         Its passes take the graph's blocks in turn, so they solve whatever is acyclic.
         """
         self.indifference = precision.atol / 8
-        if self._problem.is_undiscounted:
-            self._relax(self._problem.graph.blocks, precision)
+        problem = self._problem
+        blocks = problem.graph.blocks(problem.size if problem.is_undiscounted else _SHORT_BLOCK)
+        if len(blocks):
+            self._relax(blocks, precision)
 
     def measure(self) -> Residuals:
         """Return the residuals of the current values, without the bonus."""
@@ -76,8 +79,7 @@ class Search:
         while True:
             found = self.measure()
             changed, self.policy = found.policy != self.policy, found.policy
-            remaining = excess(found)
-            if remaining <= 1 or self._clock.expired or np.isinf(found.low[0]):
+            if np.isinf(found.low[0]) or (remaining := excess(found)) <= 1 or self._clock.expired:
                 return found
             residual = self._significant(found)
             if may_set_out and (goals := self._distant_goals(residual)) is not None:
@@ -91,11 +93,13 @@ class Search:
                 "Solving: round %d, error %.0e times the goal", self._rounds, remaining
             )
 
-            # Rough solves can lead the policy astray, so each setback makes them more exact.
             is_open = changed.any() or self._rounds == 1
-            reduction = _REDUCTION * 0.7**progress.setbacks if is_open else 0.0
-            enough = min(0.2 / remaining, _REDUCTION)
-            self._evaluate(residual, max(reduction, enough, _FINEST_REDUCTION))
+            reduction = (
+                _REDUCTION if is_open else np.clip(0.2 / remaining, _FINEST_REDUCTION, _REDUCTION)
+            )
+            before = self.values
+            self._evaluate(residual, max(reduction * progress.caution, 1e-11))
+            progress.record_step(self.values - before)
             if changed.any() and self._linear.mixes_slowly:
                 self._carry(progress)
 
@@ -132,7 +136,7 @@ class Search:
             if not problem.rows.adversarial or problem.policy is not None or self._clock.expired:
                 return
             residual = self._residual(self.policy)
-            if np.abs(residual).max() <= goal:
+            if not np.abs(residual).max() > goal or np.isinf(residual[0]):
                 return
 
     def _distant_goals(self, residual: Floats) -> Flags | None:
@@ -152,7 +156,7 @@ class Search:
         """Move fronts on, once they have cost as much as that does. A round moves them one node."""
         problem, last = self._problem, self._problem.size - 1
         overdue = progress.fronts - len(problem.rows.reward) // (_CHOICES_PER_ROUND * problem.size)
-        if overdue > 0:
+        if overdue > 0 and (progress.has_front or overdue == progress.fronts):
             self._relax(np.array([last, 0, 0, last] * 2, np.uint32), Tolerance(0.0, np.inf))
         if overdue == 2 and progress.has_front and not problem.is_undiscounted:
             self.values = np.maximum(self.values, self._scout(self.values == self.values.max())[1])
