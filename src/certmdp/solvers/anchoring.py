@@ -15,13 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from certmdp.kernels.arrays import Flags, Floats, Indices
-from certmdp.solvers.bounds import bound_among
+from certmdp.solvers.bounds import bound_among, propose
 from certmdp.solvers.certificate import backed_up, measure
 from certmdp.solvers.problem import Problem
 from certmdp.solvers.quotient import Quotient
 from certmdp.solvers.stopping import Clock, Tolerance
 
 _LEAK = 2.0**-40
+_SWEPT_SHARE = 0.1  # of the tolerance
+_SLOWEST_SWEEP = 0.9  # the share of the distance to the limit that a sweep may leave, on average
 
 
 class OneSide(NamedTuple):
@@ -63,6 +65,22 @@ def _worth_solving(problem: Problem, allowed: Flags) -> Flags:
     return allowed & graph.can_reach(sources, allowed).nodes[graph.owner]
 
 
+def _swept(problem: Problem, outward: float, tolerance: Tolerance, clock: Clock) -> Floats | None:
+    """Sweep the bounds in `initial` to their limit, unless that is slow. A sweep keeps them bounds.
+
+    Where nature has much freedom, sweeps are quick, and the checker's margin is costly: nature
+    can stall, and so charge it almost for ever.
+    """
+    limit, values, pace = propose(problem, tolerance, clock).values, problem.initial, np.inf
+    while (excess := tolerance.excess(*np.sort([values, limit], axis=0))) > _SWEPT_SHARE:
+        if not excess < pace or clock.expired:
+            return None
+        pace = min(pace * _SLOWEST_SWEEP, 2 * excess)
+        stepped = backed_up(measure(problem, values, problem.first_policy()), outward)
+        values = (np.minimum if outward > 0 else np.maximum)(values, stepped)
+    return values
+
+
 def _towards(
     problem: Problem,
     allowed: Flags,
@@ -99,7 +117,11 @@ def _towards(
         elif is_solved:
             return found
         else:
-            found = solved(replace(leaking, initial=values), allowed & released[graph.owner])
+            held, choices = replace(leaking, initial=values), allowed & released[graph.owner]
+            swept = None
+            if outward > 0 or len(graph.owner) == np.count_nonzero(~problem.is_terminal):
+                swept = _swept(held.keeping(choices), outward, tolerance, clock)  # needs no policy
+            found = solved(held, choices) if swept is None else OneSide(swept, policy)
             values = (np.minimum if outward > 0 else np.maximum)(found.bound, anchor)
             found, is_solved = found._replace(bound=values), True
     return found
