@@ -7,21 +7,11 @@ import numpy as np
 
 import certmdp as cm
 from benchmarks import sepsis
-from benchmarks.sampling import episodes
 
 
 def trial(seed, count, objective, min_samples):
     """Return the policy's true survival, its estimate, both intervals, and the seconds taken."""
-    mdp, clinicians = sepsis.load()
-    weight = cm.evaluate(mdp, clinicians, cm.Horizon(0)).policy.weight
-    log = cm.read_log(episodes(np.random.default_rng(seed), mdp, weight, count))
-    known = cm.Known(
-        pairs=mdp.table().select("state", "action").unique(maintain_order=True),
-        terminal=mdp.terminal,
-        start=mdp.start,
-        reward_range=(0, 1),
-        return_range=(0, 1),
-    )
+    mdp, log, known = sepsis.load()[0], sepsis.simulated_log(seed, count), sepsis.known()
     began = time.perf_counter()
     learned = cm.learn(log, objective, known=known, min_samples=min_samples)
     seconds = time.perf_counter() - began

@@ -1,7 +1,7 @@
 """The public names. `certmdp` parses this file, and loads each name on first use."""
 
 from certmdp import examples, theory
-from certmdp.errors import ConvergenceWarning, InputError
+from certmdp.errors import AssumptionWarning, ConvergenceWarning, InputError
 from certmdp.formats.reading import read_model
 from certmdp.formats.writing import write_model
 from certmdp.model.mdp import MDP, Outcome
@@ -33,6 +33,7 @@ from certmdp.theory.tolerance import tolerable_error
 __all__ = [
     "END",
     "MDP",
+    "AssumptionWarning",
     "Average",
     "Bounds",
     "Certified",

@@ -15,6 +15,10 @@ class ConvergenceWarning(UserWarning):
     """The bounds are valid, but wider than asked."""
 
 
+class AssumptionWarning(UserWarning):
+    """A log fails a test of what its bounds assume, so they may not hold."""
+
+
 def did_you_mean(word: object, candidates: Iterable[object]) -> str:
     """Return a sentence suggesting the nearest candidate, with a leading space, or nothing."""
     spelling = {str(name).casefold(): str(name) for name in islice(candidates, _MOST_CANDIDATES)}

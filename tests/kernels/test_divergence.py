@@ -36,6 +36,28 @@ def test_reference_values(arguments, expected):
     assert extreme_mean(*arguments) == pytest.approx((expected, expected), abs=1e-6)
 
 
+def test_nature_s_answer_is_worth_what_the_rows_are():
+    rng, size = np.random.default_rng(0), 50
+    lengths = rng.integers(1, 5, size)
+    pointer, outcomes = offsets(lengths), lengths.sum()
+    rows = DivergenceRows(
+        pointer,
+        indices(rng.integers(size, size=outcomes)),
+        floats(np.repeat(1 / lengths, lengths)),
+        floats(rng.random(outcomes)),
+        floats(rng.random(size)),
+        floats(10 ** rng.uniform(-3, 1, size)),
+        floats(rng.choice([np.nan, -1.0], size)),
+        1.0,
+    )
+    values, state = rng.normal(size=size), indices(np.arange(size))
+    uncertain, known = (
+        measure(Problem(offsets([1] * size), each, 0.9, values), values, state).low
+        for each in (rows, rows.answering(values, 0.9, state))
+    )
+    assert known == pytest.approx(uncertain, abs=1e-6)
+
+
 def dual_maximum(counts, worths, unseen, radius):
     """Bisect on the slope of the dual, in 50 digits."""
     p = [mpmath.mpf(int(count)) / int(sum(counts)) for count in counts]

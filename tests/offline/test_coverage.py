@@ -11,9 +11,9 @@ import certmdp as cm
 from benchmarks.miss_rates import KNOWLEDGE, OBJECTIVES, trial
 from certmdp.kernels.divergence import DivergenceRows
 from certmdp.offline import radii
+from certmdp.offline.cells import Cells, extreme_means
 from certmdp.offline.guarantee import Guarantor
 from certmdp.offline.radii import Budget
-from certmdp.offline.sets import Cells, extreme_means
 
 DELTA = 0.5
 

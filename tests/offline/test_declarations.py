@@ -107,6 +107,7 @@ def test_a_pair_that_hides_the_shared_variable_stays_out_of_the_pool():
     assert learned.start.value == pytest.approx(0.7)
 
 
+@pytest.mark.filterwarnings("ignore::certmdp.errors.AssumptionWarning")
 def test_the_bus_log_with_tied_mileage(shared):
     log = cm.read_log(shared / "rust_bus" / "bus_panel.csv", state="mileage_bin", episode="bus")
     declared = {"pairs": shared / "rust_bus" / "costs.csv", "start": 0}
@@ -231,3 +232,18 @@ def test_rewards_that_are_all_zero_give_exact_bounds():
 def test_until_cannot_be_learned():
     with pytest.raises(cm.InputError, match="use Total"):
         cm.learn(TWO_STATES, cm.Until(1))
+
+
+def test_tables_may_have_the_headers_of_the_log():
+    pair = {"Condition": ["worn"], "Work done": "oil", "Cost": 3.0}
+    log = cm.read_log(
+        pl.DataFrame(pair).with_columns(After=pl.lit("worn")),
+        state="Condition",
+        action="Work done",
+        reward="Cost",
+        next_state="After",
+    )
+    known = cm.Known(pairs=pl.DataFrame(pair), support=pl.DataFrame(pair | {"After": "worn"}))
+    assert cm.learn(log, NINE_TENTHS, known=known).start == pytest.approx((30, 30, 30))
+    with pytest.raises(cm.InputError, match=r"needs the columns \['Work done'\], or else 'action'"):
+        cm.learn(log, NINE_TENTHS, known=cm.Known(pairs=pl.DataFrame(pair).drop("Work done")))

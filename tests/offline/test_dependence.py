@@ -116,3 +116,13 @@ def test_the_example_passes():
 def test_the_bus_log_is_not_markov(shared):
     log = cm.read_log(shared / "rust_bus" / "bus_panel.csv", state="mileage_bin", episode="bus")
     assert verdicts(log)["markov"] is False
+
+
+def test_a_failed_check_warns_a_caller_who_prints_nothing():
+    walk = np.tile([0, 1, 0, 2], 100)
+    log = cm.read_log(pl.DataFrame({"state": walk, "action": 0, "reward": 0.0}))
+    with pytest.warns(cm.AssumptionWarning, match="not Markov") as caught:
+        cm.learn(log, cm.Discounted(0.5))
+    assert caught[0].filename == __file__
+    with pytest.warns(cm.AssumptionWarning, match="not Markov"):
+        cm.evaluate(log, {0: 0, 1: 0, 2: 0}, cm.Discounted(0.5))

@@ -4,9 +4,9 @@ import pytest
 
 import certmdp as cm
 from certmdp.kernels.arrays import offsets
+from certmdp.offline.cells import Grid
 from certmdp.offline.gathering import gather_evidence
 from certmdp.offline.radii import Budget, coding_regret
-from certmdp.offline.sets import Sets
 from tests.kernels.test_divergence import extreme_mean
 
 NINE_TENTHS = cm.Discounted(0.9)
@@ -54,7 +54,7 @@ def test_random_rewards_are_split_over_the_grid():
     frame = pl.DataFrame({"reward": [0.1, 0.4, 0.4, 0.9] * 25})
     log = cm.read_log(frame.with_columns(state=0, action=0, terminated=True))
     evidence = gather_evidence(log, cm.Known(reward_range=(0, 1)), NINE_TENTHS)
-    cells = Sets(evidence, evidence.count, points=3).own
+    cells = Grid(evidence, points=3).cells(evidence.count)
     assert cells.count == pytest.approx([30, 50, 20])
     bounds = bounds_of_one_pair(cells.count, cells.reward, 1 / 3)
     assert bounds == pytest.approx((0.321990, 0.582852), abs=1e-6)
@@ -139,7 +139,8 @@ def test_the_order_of_rows_does_not_matter():
 def test_the_real_bus_log(shared):
     log = cm.read_log(shared / "rust_bus" / "bus_panel.csv", state="mileage_bin", episode="bus")
     known = cm.Known(pairs=shared / "rust_bus" / "costs.csv", start=0)
-    start = cm.learn(log, cm.Discounted(0.99), known=known).start
+    with pytest.warns(cm.AssumptionWarning, match="not (Markov|stationary)"):
+        start = cm.learn(log, cm.Discounted(0.99), known=known).start
     assert (start.lower, start.upper) == pytest.approx((-18, -2.2), abs=0.05)
 
 

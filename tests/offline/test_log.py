@@ -1,5 +1,6 @@
 import gzip
 import logging
+import weakref
 
 import numpy as np
 import polars as pl
@@ -7,7 +8,7 @@ import pytest
 
 import certmdp as cm
 from certmdp.model.labels import MISSING, label_text
-from certmdp.offline import tally
+from certmdp.offline import counting
 from certmdp.tables import reading
 
 
@@ -267,6 +268,12 @@ def small_batches(monkeypatch):
     [
         ("log.csv", lambda rows: rows, True),
         ("log.parquet", lambda rows: rows.drop("time"), True),
+        ("log.csv", lambda rows: rows.sort("episode", maintain_order=True), True),
+        (
+            "log.csv",
+            lambda rows: rows.sort(pl.col("time") // 40, "episode", maintain_order=True),
+            True,
+        ),
         (
             "log.csv.gz",
             lambda rows: rows.sort("episode", maintain_order=True).drop("episode", "time"),
@@ -279,7 +286,7 @@ def small_batches(monkeypatch):
 def test_batches_change_nothing(
     tmp_path, monkeypatch, caplog, small_batches, name, arrange, streams
 ):
-    monkeypatch.setattr(tally, "LINKED_ROWS", 40)
+    monkeypatch.setattr(counting, "LINKED_ROWS", 40)
     rows, path = arrange(histories(0)), tmp_path / name
     if name.endswith("parquet"):
         rows.write_parquet(path)
@@ -319,3 +326,50 @@ def test_a_late_batch_settles_the_decimal_mark(tmp_path, small_batches):
     small_batches()
     log = read(tmp_path, "state;action;next_state;reward " + "a;x;a;1.234 " * 50 + "a;x;a;0,5")
     assert log.counts["reward"].to_list() == [0.5, 1234]
+
+
+def fleet(seed):
+    """Five units that wander for 40 days."""
+    walk = np.random.default_rng(seed).integers(3, size=(5, 41))
+    episode, time = np.divmod(np.arange(200), 40)
+    steps = {"state": walk[:, :-1].ravel(), "action": 0, "next_state": walk[:, 1:].ravel()}
+    return pl.DataFrame({"episode": episode, "time": time, **steps})
+
+
+def test_logs_that_overlap_in_part_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(counting, "_MARKS", 80)
+    rows, time = fleet(0), pl.col("time")
+    rows.filter(time < 30).write_csv(early := tmp_path / "early.csv")
+    with pytest.raises(cm.InputError, match=r"frame, row \d+ repeats .*early\.csv, row \d+"):
+        cm.read_log([early, rows.filter(time >= 15)])
+    assert len(cm.read_log([early, rows.filter(time >= 30)])) == 200
+
+
+def test_a_shared_episode_and_time_is_no_proof_of_overlap():
+    assert len(cm.read_log([fleet(0), fleet(1)])) == 400
+    forced = fleet(0).with_columns(state=pl.col("time"), next_state=pl.col("time") + 1)
+    assert len(cm.read_log([forced, forced.head(100)])) == 300
+    # Without next_state, a shared row ends one history and begins the other.
+    rows, time = fleet(0).drop("next_state"), pl.col("time")
+    assert len(cm.read_log([rows.filter(time <= 20), rows.filter(time >= 20)])) == 195
+
+
+def test_a_log_lets_go_of_its_frame_and_keeps_its_order():
+    frame = fleet(0)
+    alive, walked, log = weakref.ref(frame), frame["state"].to_list(), cm.read_log(frame)
+    del frame
+    assert alive() is None
+    assert [log.sources[0].states[at] for at in log.sources[0].one_by_one()["state"]] == walked
+
+
+def test_labels_that_fall_together_in_the_declarations_are_refused(tmp_path):
+    log = read(tmp_path, "state,action,next_state 1,x,1.0")
+    known = cm.Known(pairs=pl.DataFrame({"state": [1.0], "action": "x"}))
+    with pytest.raises(cm.InputError, match="several state labels match"):
+        cm.learn(log, cm.Discounted(0.5), known=known)
+
+
+def test_labels_that_look_alike_get_a_note(tmp_path):
+    log = read(tmp_path, "state,action,next_state,reward A+,run,A-,1 A-,RUN.,A+,0")
+    (note,) = cm.learn(log, cm.Discounted(0.5)).notes
+    assert "actions 'RUN.' and 'run' count as two" in note

@@ -11,6 +11,7 @@ import certmdp as cm
 from certmdp.kernels.arrays import indices
 from certmdp.model.policy import Policy
 from certmdp.offline.learning import Study
+from certmdp.offline.planning import Plan
 from certmdp.offline.pooled.deviation import Deviation
 from certmdp.offline.pooled.method import MOST_STATES, PilotGuarantor
 from certmdp.offline.pooled.pilot import split
@@ -225,10 +226,10 @@ def test_coverage_on_random_models():
     assert np.mean([misses_on_a_random_model(rng).any() for _ in range(25)]) <= 0.2
 
 
-def paying_action_where_seen(setting, _):
+def paying_action_where_seen(setting):
     space = setting.evidence.space
     seen = (setting.evidence.state_samples > 0) & (np.diff(space.state_ptr) == 2)
-    return Policy(space, indices(space.state_ptr[:-1] + seen))
+    return Plan(Policy(space, indices(space.state_ptr[:-1] + seen)), refit=None)
 
 
 @patch("certmdp.offline.pooled.method.choose_policy", paying_action_where_seen)

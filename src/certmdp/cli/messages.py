@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+from certmdp.errors import AssumptionWarning
 from certmdp.report.text import plain
 
 OUT_OF_MEMORY, BAD_INPUT, TOO_WIDE, INTERRUPTED = 1, 2, 3, 130
@@ -46,6 +47,7 @@ def reporting() -> Iterator[None]:
     try:
         with on_compile(announce), warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            warnings.simplefilter("ignore", AssumptionWarning)  # these come with the result
             yield
     finally:
         logger.removeHandler(handler)

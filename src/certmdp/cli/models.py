@@ -38,7 +38,7 @@ def load_log(
     names: list[str], columns: Columns, declarations: Declarations, states: States, encoding: str
 ) -> tuple["cm.Log", "cm.Known"]:
     known = cm.Known(**asdict(declarations), **asdict(states), encoding=encoding)
-    return cm.read_log(names, **asdict(columns), encoding=encoding), known
+    return cm.read_log(names, **asdict(columns), encoding=encoding, known=known), known
 
 
 def _environment(name: str, reading: Reading) -> Any:

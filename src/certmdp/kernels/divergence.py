@@ -4,7 +4,8 @@ For outcome values f, and b the least value that any outcome could have, seen or
 
     min q.f = max over nu <= b of  nu + exp(sum p ln(f - nu) - rho).
 
-Every nu <= b gives a valid lower bound. The dual is concave, so its slope bounds what is left.
+Every nu <= b gives a valid lower bound. The dual is concave, so its slope and curvature bound what
+is left.
 Source: Honda and Takemura (2010); Filippi, Cappe and Garivier (2010).
 """
 
@@ -26,11 +27,12 @@ from certmdp.kernels.arrays import (
     signed,
     unsigned,
 )
-from certmdp.kernels.compiler import inlined
-from certmdp.kernels.rows import ROUNDOFF, UNDERFLOW, as_residual, worth
+from certmdp.kernels.compiler import inlined, kernel
+from certmdp.kernels.rows import ROUNDOFF, UNDERFLOW, PointRows, as_residual, worth
+from certmdp.kernels.threads import in_blocks
 
 _NEAREST_SHIFT = 2.0**-60  # nu stays this far below the least f, relative to their span
-_MOST_NEWTON_STEPS = 60  # stopping early only loosens the bound, and the error says by how much
+_MOST_STEPS = 60  # stopping early only loosens the bound, and the error says by how much
 
 
 class DivergenceRows(NamedTuple):
@@ -79,6 +81,19 @@ class DivergenceRows(NamedTuple):
 
     def leading_to(self, successor: Indices) -> Self:
         return self._replace(successor=indices(successor))
+
+    def answering(self, values: Floats, discount: float, state: Indices) -> PointRows:
+        """Return the known rows in which nature keeps to its response to these values.
+
+        They agree with these rows to first order around `values`. `state` has each row's own.
+        """
+        count = len(self.reward)
+        pointer = indices(self.choice_ptr + np.arange(count + 1))
+        successor, probability = np.empty(pointer[-1], np.uint32), np.empty(pointer[-1])
+        reward, given = np.empty(count), (self.facing(values), state, floats(values), discount)
+        in_blocks(_answer, count, len(successor), *given, successor, probability, reward)
+        paid = floats(reward)
+        return PointRows(pointer, indices(successor), floats(probability), paid, paid)
 
     def selected(self, choices: Integers) -> Self:
         pointer, outcomes = gather(self.choice_ptr, choices)
@@ -130,6 +145,30 @@ class DivergenceRows(NamedTuple):
         return at + 1
 
 
+@kernel
+def _answer(
+    begin: int,
+    end: int,
+    rows: DivergenceRows,
+    state: Indices,
+    values: Floats,
+    discount: float,
+    successor: Indices,
+    probability: Floats,
+    reward: Floats,
+) -> None:
+    """Write each choice's response with one spare entry, and its mean reward."""
+    for choice in range(begin, end):
+        first, last = signed(rows.choice_ptr[choice]), signed(rows.choice_ptr[choice + 1])
+        own, spare = state[choice], last + choice
+        successor[spare], probability[spare] = own, 0.0
+        at = rows.respond(choice, own, values, discount, successor, probability, first + choice)
+        paid = probability[spare] * rows.unlisted_reward[choice] if at > spare else 0.0
+        for outcome in range(first, last):
+            paid += probability[outcome + choice] * rows.outcome_reward[outcome]
+        reward[choice] = rows.reward[choice] + paid
+
+
 @inlined
 def _minimise(
     rows: DivergenceRows, choice: int, here: float, values: Floats, g: float
@@ -161,44 +200,53 @@ def _minimise(
     if radius == 0.0:
         return mean, unit * size, base, np.inf, 1.0, cheapest
 
-    # Newton's method on ln(divergence) against ln(shift), which is nearly a line, in a bracket.
+    # Halley's method on ln(1 + slope) = divergence - rho against ln(shift), in a bracket.
     # The divergence falls with the shift, and is at most (span / shift)^2 / 4 by Kantorovich.
     nearest = max(base - bottom, _NEAREST_SHIFT * (top - base), UNDERFLOW)
     farthest = max(nearest, (top - base) / (2.0 * math.sqrt(radius)))
     guess = math.sqrt(max(square - mean * mean, 0.0) / (2.0 * radius)) - (mean - base)
     below, above = 0.0, farthest
     shift = min(max(guess, nearest), farthest)
-    for step in range(_MOST_NEWTON_STEPS + 1):
-        logarithm = kept = moved = moved_square = 0.0
+    for step in range(_MOST_STEPS + 1):
+        logarithm = kept = moved = moved_square = moved_cube = 0.0
+        inverse = 1.0 / shift
         for outcome in range(begin, end):
-            ratio = max(worth(rows, outcome, here, values, g) - base, 0.0) / shift
-            frequency, share = rows.frequency[outcome], 1.0 / (1.0 + ratio)
+            ratio = max(worth(rows, outcome, here, values, g) - base, 0.0) * inverse
+            frequency, whole = rows.frequency[outcome], 1.0 + ratio
             if frequency > 0.0:
-                logarithm += frequency * math.log1p(ratio)
+                share = 1.0 / whole
+                part = ratio * share
+                # This is log1p, as accurate and much faster: the second term undoes the rounding.
+                logarithm += frequency * (math.log(whole) + (ratio - (whole - 1.0)) * share)
                 kept += frequency * share
-                moved += frequency * ratio * share
-                moved_square += frequency * (ratio * share) ** 2
-        divergence = logarithm + (math.log1p(-moved) if moved < 0.5 else math.log(kept))
-        slope, doubt = math.expm1(divergence - radius), 2.0 * unit * logarithm  # of the dual
-        if abs(slope) <= doubt:
-            gap = 2.0 * doubt * (farthest - nearest)
-            break
-        gap = 2.0 * abs(slope) * (farthest - shift if slope > 0.0 else shift - nearest)
-        if gap <= unit * size or step == _MOST_NEWTON_STEPS:
+                moved += frequency * part
+                moved_square += frequency * part * part
+                moved_cube += frequency * part * part * part
+        growth = math.expm1(logarithm - radius)
+        slope, variance = growth * kept - moved, moved_square - moved * moved
+        doubt = 2.0 * unit * (logarithm + min(radius, 1.0)) * max(1.0 + slope, 1.0)
+        room = (farthest - shift) * (slope > -doubt) + (shift - nearest) * (slope < doubt)
+        # The dual bends by `bend` / shift here, and by half of that or more within shift / 8.
+        steepest, bend = abs(slope) + doubt, (1.0 + growth) * (variance - 2.0 * unit * moved_square)
+        if 16.0 * steepest < bend:
+            room = min(room, steepest * shift / bend)
+        gap = 2.0 * steepest * room
+        if gap <= unit * size or abs(slope) <= doubt or step == _MOST_STEPS:
             break
         if slope > 0.0:
             below = shift
         else:
             above = shift
-        elasticity = (moved_square - moved * moved) / (kept * divergence)
-        proposal = max(shift * (divergence / radius) ** (1.0 / elasticity), nearest)
+        newton = math.log1p(slope) * kept / variance
+        curving = (moved_cube - moved * moved_square) / variance + (variance / kept - moved) / 2 - 1
+        proposal = max(shift * math.exp(newton / max(1.0 + newton * curving, 0.25)), nearest)
         if not below < proposal < above:
             proposal = math.sqrt(max(below, nearest)) * math.sqrt(above)
         if proposal == shift:
             break
         shift = proposal
 
-    excess = shift * math.expm1(logarithm - radius)
+    excess = shift * growth
     # The minimum moves no more than the f do, and the exponent's error is relative to its terms.
     error = gap + unit * (size + (shift + abs(excess)) * (logarithm + min(radius, 1.0)))
     on_edge = shift == nearest and slope < 0.0

@@ -12,6 +12,7 @@ from certmdp.model.distributions import check_distributions, check_rewards
 from certmdp.model.labels import MISSING, Label, LabelIndex
 from certmdp.model.sources.policy import PolicySource, named_pairs
 from certmdp.model.space import Space
+from certmdp.offline.encoding import column_names
 from certmdp.offline.known import Known
 from certmdp.offline.log import Log
 from certmdp.tables import Table, TableSource, read_table
@@ -19,6 +20,7 @@ from certmdp.tables import Table, TableSource, read_table
 MOST_STATES = 10**6  # assumed, where no states are listed and max_states is not given
 MOST_ACTIONS = 10**3
 
+_SHARED_ROLES = ("state", "action", "next_state", "reward")  # whose headers a log may lend
 _OUTCOMES = {
     "choice": pl.Int64,
     "next_state": pl.Int64,
@@ -56,37 +58,46 @@ class Declarations:
 
 
 class _Listing:
-    """A table with a state and an action in each row. A state may be split as in the log."""
+    """A table with a state and an action in each row. Its headers may be the log's own."""
 
     def __init__(self, source: TableSource, what: str, log: Log, known: Known) -> None:
-        split = list(log.state_columns) if len(log.state_columns) > 1 else []
-        following = [f"next_{name}" for name in split]
-        required = ["action", *["outcome"] * (what == "tied")]
-        optional = (
-            ["reward"] if what == "pairs" else ["reward", "probability", "terminated", "group"]
-        )
-        plain = ["state", *["next_state"] * (what != "pairs")]
-        (optional if split else required).extend(plain)
-        optional += split + following * (what != "pairs")
+        required = ["state", "action", *["next_state"] * (what != "pairs")]
+        required += ["outcome"] * (what == "tied")
+        optional = ["reward", *["probability", "terminated", "group"] * (what != "pairs")]
+        plain, logged = [*required, *optional], dict(log.sources[0].columns)
+        logged.setdefault("next_state", tuple(f"next_{name}" for name in log.state_columns))
+        self._own = {
+            role: names
+            for role, names in logged.items()
+            if role in _SHARED_ROLES
+            and role in plain
+            and (len(names) > 1 or names[0].strip().lower() not in plain)
+        }
+        required = [role for role in required if role not in self._own]
+        optional = [name for name in (*plain, *column_names(self._own)) if name not in required]
         self.table: Table = read_table(
             source, required, optional, what=what, encoding=known.encoding
         )
-        self.state, self.action = self._states("state", split), self.table.labels("action")
-        self.next_state = (
-            self.state[:0] if what == "pairs" else self._states("next_state", following)
-        )
+        self.state, self.action = self._labels("state"), self._labels("action")
+        self.next_state = self.state[:0] if what == "pairs" else self._labels("next_state")
 
-    def _states(self, name: str, parts: Sequence[str]) -> pl.Series:
-        if parts and all(part in self.table for part in parts):
-            return self.table.labels(parts)
-        if name not in self.table:
-            raise InputError(f"{self.table.name} needs the columns {parts}, or else {name!r}.")
-        return self.table.labels(name)
+    def _columns(self, role: str) -> Sequence[str]:
+        """Return the columns that play a role: the parts of a state, or its plain name, first."""
+        own = self._own.get(role, ())
+        rivals = (own, [role]) if len(own) > 1 else ([role], own)
+        return next((at for at in rivals if at and all(name in self.table for name in at)), ())
 
-    def numbers(self, column: str) -> Floats:
-        if column not in self.table:
+    def _labels(self, role: str) -> pl.Series:
+        if not (columns := self._columns(role)):
+            raise InputError(
+                f"{self.table.name} needs the columns {list(self._own[role])}, or else {role!r}."
+            )
+        return self.table.labels(columns)
+
+    def numbers(self, role: str) -> Floats:
+        if not (columns := self._columns(role)):
             return np.full(len(self.table), np.nan)
-        return self.table.numbers(column, allow_empty=True)
+        return self.table.numbers(*columns, allow_empty=True)
 
     def rewards(self, known: Known) -> Floats:
         reward = self.numbers("reward")
@@ -119,32 +130,40 @@ class _Listing:
         return state
 
 
-def read_declarations(log: Log, known: Known, policy: PolicySource | None = None) -> Declarations:
-    """If no table lists the pairs, those of the `policy` to be evaluated exist too."""
+def read_declarations(
+    log: Log, known: Known, policy: PolicySource | None = None, simulated: Space | None = None
+) -> Declarations:
+    """Read the tables, and lay them over the pairs that exist.
+
+    Those are the ones in the table of pairs; else a simulator's; else all that are named, by the
+    `policy` to be evaluated too. A simulator's labels are kept, in its order, and not their text.
+    """
     listings = {
         what: _Listing(source, what, log, known)
         for what in ("pairs", "support", "tied")
         if (source := getattr(known, what)) is not None
     }
     pairs = listings.pop("pairs", None)
-    space = (
-        _listed_space(pairs, known)
-        if pairs
-        else _named_space(log, known, [*listings.values()], policy)
-    )
-    listed = space.n_states if pairs else None
+    if pairs:
+        space, source = _listed_space(pairs, known, simulated), pairs.table.name
+    elif simulated:
+        states, actions = simulated.states.extended(known.terminal), simulated.actions
+        space = _space(states, actions, simulated.state, simulated.action, known)
+        source = "The simulator"
+    else:
+        space, source = _named_space(log, known, [*listings.values()], policy), "the log"
+    listed = space.n_states if pairs or simulated else None
     ending = log.counts.filter("terminated", pl.col("next_state") != MISSING)["next_state"]
     states = space.states.extended(log.states[code] for code in ending.unique().sort())
     state_ptr = np.pad(space.state_ptr, (0, len(states) - space.n_states), mode="edge")
     space = replace(space, states=states, state_ptr=indices(state_ptr))
     # Without a list, a state that merely ended an episode may have actions all the same.
     terminal = np.isin(np.arange(len(states)), [*map(states.find, known.terminal)])
-    origin = pairs.table.name if pairs else "the log"
     declared = Declarations(
         space,
         listed,
-        "The simulator" if known._labels and pairs and "reward" not in pairs.table else origin,
-        space.is_terminal if pairs else terminal,
+        source,
+        space.is_terminal if listed else terminal,
         np.full(space.n_choices, np.nan),
         pl.DataFrame(schema=_OUTCOMES),
     )
@@ -156,10 +175,10 @@ def read_declarations(log: Log, known: Known, policy: PolicySource | None = None
     return declared
 
 
-def _listed_space(pairs: _Listing, known: Known) -> Space:
+def _listed_space(pairs: _Listing, known: Known, simulated: Space | None) -> Space:
     states, actions = LabelIndex("state", ()), LabelIndex("action", ())
-    if known._labels is not None:
-        states, actions = known._labels.states, known._labels.actions
+    if simulated:
+        states, actions = simulated.states, simulated.actions
     states = states.extended(pairs.state).extended(known.terminal)
     actions = actions.extended(pairs.action)
     return _space(

@@ -93,6 +93,8 @@ def _check(log: Log, steps: pl.DataFrame, wording: _Wording) -> Check:
     steps = steps.filter(_COUNT > 0)
     results = []
     for aspect, outcomes in _aspects(steps):
+        if outcomes["outcome"].n_unique() < 2:
+            continue
         cells = _cells(outcomes)
         tables = table_statistics(cells).filter(pl.col("variance") > 1e-9)
         if tables["variance"].sum() >= _LEAST_VARIANCE:
@@ -145,10 +147,14 @@ def _cells(steps: pl.DataFrame) -> pl.DataFrame:
     keys = [*_PAIR, "context", "outcome"]
     n, n_context, n_outcome = map(pl.col, ("n", "n_context", "n_outcome"))
     weight = n / ((n_context + n.sqrt()) * (n_outcome + n.sqrt()))
+    # One number sorts several times as fast as four, and sorted sums round alike in every run.
+    state, action, context, outcome = (pl.col(key).cast(pl.Int128) for key in keys)
+    pair = state * (action.max() + 1) + action
     return (
-        steps.group_by(keys)
-        .agg(_COUNT.sum())
-        .sort(keys)  # so that rounding is the same in every run
+        steps.select(*keys, _COUNT, cell=(pair * 2**47 + context) * 2**32 + outcome)
+        .sort("cell")
+        .group_by("cell", maintain_order=True)
+        .agg(pl.col(keys).first(), _COUNT.sum())
         .with_columns(
             n=_COUNT.sum().over(_PAIR),
             n_context=_COUNT.sum().over(*_PAIR, "context"),

@@ -13,15 +13,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from certmdp.kernels.arrays import Floats, Integers, offsets, totals
+from certmdp.kernels.arrays import Floats, Integers, floats, offsets, totals
 from certmdp.kernels.rows import Rows
+from certmdp.kernels.sampling import random_state
+from certmdp.kernels.tallies import deal
 from certmdp.model.labels import LabelIndex
 from certmdp.model.law import law_of_outcomes
 from certmdp.model.mdp import MDP
 from certmdp.model.objectives import Average, Discounted, Horizon
 from certmdp.model.policy import AnyPolicy
 from certmdp.model.space import Space, Start
+from certmdp.offline.meanwhile import meanwhile
+from certmdp.offline.occupancy import rough_visits
+from certmdp.offline.planning import Plan
 from certmdp.offline.sets import Sets
 from certmdp.offline.setting import Setting
 from certmdp.solvers.bounds import bound
@@ -32,6 +38,8 @@ from certmdp.solvers.reduction import action_values, problem_of
 from certmdp.solvers.stopping import midpoint
 
 FOLDS = 10
+_FOLDS_AT_ONCE = 2  # each holds a model of its own
+_MANY = 200  # steps, from which one multinomial draw is quicker than a draw for each
 THIN = 30  # samples, below which frequencies say little
 _TRACE = 0.01  # of a step
 _LEAK = 1e-9  # stands in for no discount
@@ -170,29 +178,22 @@ class Estimate:
         )
 
     @classmethod
-    def cross_fitted(
-        cls, setting: Setting, choose: Callable[[Sets], AnyPolicy], chosen: AnyPolicy, start: Start
-    ) -> "Estimate":
-        """Estimate the value of the policy that `choose` makes of the whole log: `chosen`."""
-        evidence, space = setting.evidence, setting.evidence.space
-        # The seed is fixed, so a log always gives the same estimate.
-        dealt = (
-            np.random.default_rng(0)
-            .multinomial(evidence.count.astype(np.int64), [1 / FOLDS] * FOLDS)
-            .T
-        )
-        policies = [choose(Sets(evidence, evidence.count - fold)) for fold in dealt]
+    def cross_fitted(cls, setting: Setting, plan: Plan, start: Start) -> "Estimate":
+        """Estimate the value of the policy that was chosen on the whole log."""
+        evidence, space, chosen = setting.evidence, setting.evidence.space, plan.policy
+
+        def without(fold: Floats) -> AnyPolicy:
+            return plan.refit(Sets(setting.sets.grid, evidence.count - fold))
+
+        dealt = _dealt(evidence.count)
+        policies = list(meanwhile(without, dealt, _FOLDS_AT_ONCE))
 
         @lru_cache(maxsize=1)
         def from_stage(stage: int) -> EstimatedChain:
             *weights, whole = (each.at(stage).weight for each in (*policies, chosen))
-            kept = np.sum(
-                [
-                    fold * weight[evidence.choice]
-                    for fold, weight in zip(dealt, weights, strict=True)
-                ],
-                axis=0,
-            )
+            kept = np.zeros(len(evidence.count))
+            for fold, weight in zip(dealt, weights, strict=True):
+                kept += fold * weight[evidence.choice]
             share = totals(evidence.choice, kept, space.n_choices) / np.maximum(
                 evidence.samples, 1.0
             )
@@ -253,7 +254,17 @@ class Estimate:
             discount *= 1 - 1 / max(objective.steps, 1)
         elif not isinstance(objective, Discounted):
             discount = 1 - _OCCUPANCY_LEAK
-        share = chain(replace(estimated.mdp, initial=self.start)).occupancy(discount)
+        mdp = replace(estimated.mdp, initial=self.start)
+        rows, size = mdp.rows, mdp.n_states
+        moves = csr_array(
+            (rows.probability, rows.successor, rows.choice_ptr[mdp.space.state_ptr]), (size, size)
+        )
+        start = totals(*self.start, size) / self.start.weights.sum()
+        visits, converged = rough_visits(moves, start, discount)
+        if converged:  # in a state that ends the run, it stays
+            share = visits * np.where(mdp.space.is_terminal, 1.0, 1 - discount)
+        else:  # the chain mixes slowly, and those are the ones that elimination suits
+            share = chain(mdp).occupancy(discount)
         return share[: self.setting.evidence.space.n_states] / (
             1 if isinstance(objective, Average) else 1 - discount
         )
@@ -286,6 +297,15 @@ class Estimate:
             spread = self.values - evidence.start_count @ self.values / episodes
             variance += evidence.start_count @ spread**2 / episodes**2
         return float(np.sqrt(max(variance, 0.0)))
+
+
+def _dealt(count: Floats) -> Floats:
+    """Return how many of each step fall into each fold. A log always gives the same folds."""
+    seed, folds, many = np.random.SeedSequence(0), np.zeros((FOLDS, len(count))), count > _MANY
+    deal(random_state(seed), floats(count * ~many), folds)
+    evenly = [1 / FOLDS] * FOLDS
+    folds[:, many] = np.random.default_rng(seed).multinomial(count[many].astype(int), evenly).T
+    return folds
 
 
 def _no_radius(samples: Floats, _: Floats) -> Floats:

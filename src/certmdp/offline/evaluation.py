@@ -1,15 +1,18 @@
 """`evaluate`, for a model or a log."""
 
-from typing import Any, overload
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
 
 from certmdp.model.mdp import MDP
 from certmdp.model.objectives import Objective
 from certmdp.model.solution import Solution
 from certmdp.model.sources.policy import PolicySource
-from certmdp.offline.learned import Learned
-from certmdp.offline.learning import evaluate_from_log
-from certmdp.offline.log import Log
 from certmdp.solvers import known
+
+if TYPE_CHECKING:
+    from certmdp.offline.learned import Learned
+    from certmdp.offline.log import Log
 
 
 @overload
@@ -25,6 +28,10 @@ def evaluate(
     row of probabilities per state, or a table of `state, action` and optionally `probability` or
     `step`. The options are those of `solve` (and `encoding`) for a model, and of `learn` for a log.
     """
-    if isinstance(mdp, Log):
-        return evaluate_from_log(mdp, policy, objective, **options)
+    if not isinstance(mdp, MDP):  # a known model should not wait for what logs need
+        from certmdp.offline.learning import evaluate_from_log
+        from certmdp.offline.log import Log
+
+        if isinstance(mdp, Log):
+            return evaluate_from_log(mdp, policy, objective, **options)
     return known.evaluate(mdp, policy, objective, **options)

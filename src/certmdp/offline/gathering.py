@@ -8,25 +8,30 @@ import polars as pl
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Flags, Floats, Integers, totals
 from certmdp.model.distributions import Namer, check_rewards
-from certmdp.model.labels import MISSING, LabelIndex
+from certmdp.model.labels import MISSING
 from certmdp.model.objectives import Objective, Reach
 from certmdp.model.sources.policy import PolicySource
 from certmdp.model.space import Space
 from certmdp.offline.declarations import Declarations, read_declarations
 from certmdp.offline.evidence import Evidence
 from certmdp.offline.known import Known
-from certmdp.offline.log import Log
+from certmdp.offline.log import Log, renumbering
 
 _REWARD_AGREEMENT = 1e-6  # relative; a log in single precision still agrees with its declaration
 
 
 def gather_evidence(
-    log: Log, known: Known, objective: Objective, policy: PolicySource | None = None
+    log: Log,
+    known: Known,
+    objective: Objective,
+    policy: PolicySource | None = None,
+    simulated: Space | None = None,
 ) -> Evidence:
     """Refuse a log that contradicts a declaration, naming the first row that does."""
-    declared = read_declarations(log, known, policy)
+    _check_rounding(log, known)
+    declared = read_declarations(log, known, policy, simulated)
     space, steps = declared.space, log.counts.sort("row")
-    state_of = _renumbering(log.states, space.states)
+    state_of = renumbering(log.states, space.states, log.name)
     terminated, count = steps["terminated"].to_numpy(), steps["count"].to_numpy()
     for frame, column, matters in [
         (steps, "state", np.True_),
@@ -41,7 +46,8 @@ def gather_evidence(
                 log.states[code[at]], column.replace("_", " "), log.where(frame["row"][at])
             )
     state, next_state = state_of[steps["state"]], state_of[steps["next_state"]]
-    choice = space.find_choices(state, _renumbering(log.actions, space.actions)[steps["action"]])
+    action = renumbering(log.actions, space.actions, log.name)[steps["action"]]
+    choice = space.find_choices(state, action)
     if (choice == MISSING).any():
         step = int(choice.argmin())
         refusal = space.lacks(
@@ -72,8 +78,8 @@ def gather_evidence(
     stated = np.where(np.isnan(by_outcome), declared.fixed_reward[choice], by_outcome)
     reward = _rewards(logged, stated, count > 0, reward_range, name)
 
-    used = np.flatnonzero(count)
-    used = used[np.lexsort([key[used] for key in (reward, terminated, next_state, node, choice)])]
+    keys = pl.DataFrame([choice, node, next_state, terminated, reward]).with_row_index()
+    used = keys.filter(count > 0).sort(keys.columns[1:], maintain_order=True)["index"].to_numpy()
     starts = totals(state_of[log.starts["state"]], log.starts["count"], space.n_states)
     evidence = Evidence(
         known=known,
@@ -97,9 +103,13 @@ def gather_evidence(
     return evidence
 
 
-def _renumbering(old: LabelIndex, new: LabelIndex) -> Integers:
-    """Return each label's new number. The extra last entry keeps `MISSING` as it is."""
-    return np.array([*map(new.find, old.labels), MISSING])
+def _check_rounding(log: Log, known: Known) -> None:
+    for source in log.sources:
+        if source.rounded_for and known.reward_range not in (None, source.rounded_for):
+            raise InputError(
+                f"The rewards of {source.name} were rounded for another reward_range. Read it "
+                "again, with this known= or with none."
+            )
 
 
 def _nodes(

@@ -19,10 +19,10 @@ from certmdp.kernels.arrays import Flags, Floats, flags, owners
 from certmdp.kernels.rows import Rows
 from certmdp.model.objectives import Average, Discounted, Horizon, Total
 from certmdp.model.policy import AnyPolicy, RandomisedPolicy
+from certmdp.offline.cells import Cells, extreme_means
 from certmdp.offline.declarations import MOST_ACTIONS, MOST_STATES
 from certmdp.offline.multichain import bound_gains
-from certmdp.offline.radii import Budget
-from certmdp.offline.sets import Cells, Radius, extreme_means
+from certmdp.offline.radii import Budget, Radius
 from certmdp.offline.setting import Setting
 from certmdp.solvers.anchoring import from_above, from_below
 from certmdp.solvers.bounds import bound

@@ -10,6 +10,7 @@ import polars as pl
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Flags
 from certmdp.model.labels import MISSING
+from certmdp.offline.encoding import Columns
 
 # Months differ in length by a tenth, and a missing row doubles an interval.
 _SAME_INTERVAL = 0.15
@@ -41,7 +42,7 @@ def in_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(continues=continues)
 
 
-def find_gaps(rows: pl.DataFrame, name: str, time: str) -> Flags:
+def _find_gaps(rows: pl.DataFrame, name: str, time: str) -> Flags:
     """Mark the rows after which others seem to be missing, and refuse an order that is in doubt."""
     continues = rows["continues"].to_numpy()
     if "time" not in rows or not continues.any():
@@ -60,12 +61,15 @@ def find_gaps(rows: pl.DataFrame, name: str, time: str) -> Flags:
     return gap
 
 
-def as_steps(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add to ordered rows, with their `gap`s, what each row's two neighbours say of it.
+def as_steps(rows: pl.DataFrame, name: str, columns: Columns) -> pl.DataFrame:
+    """Add to ordered rows what each row's two neighbours say of it.
 
     `begins` and `last` mark the ends of a history, and `finished` one that a flag ended. `follows`
     says that the row before is the step that led here, and `next_row` is the state of the next row.
+    After a `gap`, rows seem to be missing.
     """
+    gaps = False if "next_state" in rows else _find_gaps(rows, name, *columns.get("time", [""]))
+    rows = rows.with_columns(gap=gaps)
     continues, gap, terminated, last = map(pl.col, ("continues", "gap", "terminated", "last"))
     flagged = terminated | pl.col("truncated")
     # A row with no action closes the history, and its flags speak of the step before it.

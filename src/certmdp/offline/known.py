@@ -1,14 +1,13 @@
 """What the user declares about a model that is otherwise known only from data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral
 
 from certmdp.errors import InputError
 from certmdp.model.distributions import check_rewards, real_number, real_numbers
 from certmdp.model.labels import Label, several
 from certmdp.model.sources.policy import PolicySource
-from certmdp.model.space import Space
 from certmdp.tables import TableSource
 
 
@@ -42,7 +41,6 @@ class Known:
     max_states: int | None = None
     baseline: PolicySource | None = None
     encoding: str = "utf-8"
-    _labels: Space | None = field(default=None, repr=False)  # a simulator's, in place of their text
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "terminal", several(self.terminal))
@@ -54,6 +52,13 @@ class Known:
         most = self.max_states
         if most is not None and not (isinstance(most, Integral) and 1 <= most <= 2**53):
             raise InputError(f"max_states is {most!r}. Give a whole number, at least 1.")
+
+
+def checked(known: Known | None) -> Known:
+    """Return a user's argument, with nothing declared in place of None."""
+    if not isinstance(known, Known | None):
+        raise InputError(f"known is a {type(known).__name__}. Give one such as Known(p_min=0.1).")
+    return known or Known()
 
 
 def _range(given: tuple[float, float], name: str) -> tuple[float, float]:

@@ -1,32 +1,34 @@
 """`learn` and `evaluate_from_log`: from a log to a policy with guaranteed bounds."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
-from certmdp.errors import InputError
+from certmdp.errors import AssumptionWarning, InputError
 from certmdp.kernels.arrays import Floats, floats, totals
 from certmdp.model.distributions import real_number
 from certmdp.model.objectives import Horizon, Objective, Reach, Until, check_objective
 from certmdp.model.policy import AnyPolicy, RandomisedPolicy, stationary
 from certmdp.model.solution import Bounds
 from certmdp.model.sources.policy import PolicySource, read_policy
-from certmdp.model.space import Start
+from certmdp.model.space import Space, Start
 from certmdp.offline import wording
-from certmdp.offline.dependence import check_log
+from certmdp.offline.dependence import Check, check_log
 from certmdp.offline.diagnostics import diagnose
 from certmdp.offline.estimate import Estimate
 from certmdp.offline.frequencies import frequency_model
 from certmdp.offline.gathering import gather_evidence
 from certmdp.offline.guarantee import LOWER, UPPER, Guarantor, Side
-from certmdp.offline.known import Known
+from certmdp.offline.known import Known, checked
 from certmdp.offline.learned import ApproximateInterval, Learned
 from certmdp.offline.log import Log, read_log
+from certmdp.offline.meanwhile import meanwhile
 from certmdp.offline.planning import choose_policy, improve_on_baseline, logged_policy
 from certmdp.offline.pooled.method import learn_pooled
-from certmdp.offline.sets import Sets
 from certmdp.offline.setting import Setting
 from certmdp.solvers.results import oriented, start_bounds, warn_unless_converged
 from certmdp.solvers.stopping import Clock, Tolerance
@@ -53,7 +55,8 @@ def learn(
     often you look as the log grows. The policy is chosen on all the data with mild pessimism. With
     `min_samples`, it keeps to the baseline (or else the logged practice) on pairs seen less often.
     `value` is a cross-fitted estimate. `rtol`, `atol`, `time_limit` and `converged` concern the
-    iteration, as in `solve`, and not the statistical width.
+    iteration, as in `solve`, and not the statistical width. If the log fails a test of being Markov
+    or stationary, there is an `AssumptionWarning`.
 
     `method="pooled"` chooses the policy on a `pilot` instead, and bounds the start more tightly
     with the other steps. The pilot is an earlier log, or so many first steps: by default a quarter,
@@ -64,24 +67,22 @@ def learn(
     if (min_samples if method == "pooled" else pilot) is not None:
         raise InputError("pilot needs the pooled method, and min_samples the default one.")
     if isinstance(pilot, Log):
-        log = pilot + (log if isinstance(log, Log) else read_log(log))
+        log = pilot + _read(log, known)
     study = Study(log, objective, known, confidence, minimize, rtol, atol, time_limit)
+    setting, checks = study.setting, meanwhile(check_log, [study.log])
     if method == "pooled":
-        return learn_pooled(study, pilot)
-    setting = study.setting
-    choose: Callable[[Sets], AnyPolicy] = partial(choose_policy, setting)
-    if min_samples is not None:
-        if not real_number(min_samples, "min_samples") >= 0 or isinstance(objective, Horizon):
-            raise InputError(
-                "min_samples must be at least 0, and needs an objective other than Horizon."
-            )
-        choose = partial(
-            improve_on_baseline, setting, baseline=study.practised.weight, min_samples=min_samples
+        return _warned(learn_pooled(study, pilot), *checks)
+    if min_samples is None:
+        plan = choose_policy(setting)
+    elif real_number(min_samples, "min_samples") < 0 or isinstance(objective, Horizon):
+        raise InputError(
+            "min_samples must be at least 0, and needs an objective other than Horizon."
         )
-    policy = choose(setting.sets)
-    lower, upper = study.guarantor.policy(policy, LOWER), study.guarantor.optimum()
-    estimate = Estimate.cross_fitted(setting, choose, policy, study.start)
-    return study.result(policy, lower, upper, estimate, optimised=True)
+    else:
+        plan = improve_on_baseline(setting, study.practised.weight, min_samples)
+    lower, upper = study.guarantor.policy(plan.policy, LOWER), study.guarantor.optimum()
+    estimate = Estimate.cross_fitted(setting, plan, study.start)
+    return _warned(study.result(plan.policy, lower, upper, estimate, optimised=True), *checks)
 
 
 def evaluate_from_log(
@@ -98,10 +99,10 @@ def evaluate_from_log(
 ) -> Learned:
     """Return bounds on a given policy's true value. They hold even if it was fitted to this log."""
     study = Study(log, objective, known, confidence, minimize, rtol, atol, time_limit, policy)
-    given = study.read(policy)
+    given, checks = study.read(policy), meanwhile(check_log, [study.log])
     lower, upper = (study.guarantor.policy(given, side) for side in (LOWER, UPPER))
     estimate = Estimate.of_policy(study.setting, given, study.start)
-    return study.result(given, lower, upper, estimate, optimised=False)
+    return _warned(study.result(given, lower, upper, estimate, optimised=False), *checks)
 
 
 class Study:
@@ -118,6 +119,7 @@ class Study:
         atol: float | None,
         time_limit: float | None,
         policy: PolicySource | None = None,
+        simulated: Space | None = None,
     ) -> None:
         check_objective(objective)
         if isinstance(objective, Until):
@@ -129,13 +131,10 @@ class Study:
             raise InputError(
                 f"confidence is {confidence}. Give a number between 0 and 1, such as 0.95."
             )
-        self.known, self.confidence = Known() if known is None else known, confidence
-        if not isinstance(self.known, Known):
-            raise InputError(
-                f"known is a {type(known).__name__}. Give one such as Known(pairs=...)."
-            )
-        self.log = log if isinstance(log, Log) else read_log(log)
-        self.evidence = evidence = gather_evidence(self.log, self.known, objective, policy)
+        self.known, self.confidence, self.log = checked(known), confidence, _read(log, known)
+        self.evidence = evidence = gather_evidence(
+            self.log, self.known, objective, policy, simulated
+        )
         scale = (0.0, 1.0) if isinstance(objective, Reach) else evidence.working_range
         tolerance, sign = Tolerance.of(rtol, atol, scale), -1.0 if minimize else 1.0
         self.setting = Setting(evidence, objective, sign, tolerance, Clock(time_limit))
@@ -176,7 +175,7 @@ class Study:
             samples=totals(evidence.space.state, policy.weight * setting.sets.samples, len(value)),
             assumptions=wording.assumptions(evidence),
             advice=wording.advice(setting),
-            notes=self.log.notes,
+            notes=(*self.log.notes, *wording.lookalikes(evidence)),
             has_baseline=self.known.baseline is not None,
             _action_values=partial(_action_values, estimate),
             _model=partial(frequency_model, evidence, self.start, worst_rewards),
@@ -218,6 +217,18 @@ class Study:
         return ApproximateInterval(
             max(start.value - reach, start.lower), min(start.value + reach, start.upper)
         )
+
+
+def _read(log: Log | TableSource | Sequence[TableSource], known: Known | None) -> Log:
+    return log if isinstance(log, Log) else read_log(log, known=checked(known))
+
+
+def _warned(learned: Learned, checks: tuple[Check, ...]) -> Learned:
+    """Warn the library's caller of each check that failed."""
+    learned = replace(learned, _checks=partial(tuple, checks))
+    for message in learned.warnings:
+        warnings.warn(message, AssumptionWarning, stacklevel=3)
+    return learned
 
 
 def _action_values(estimate: Estimate) -> Floats:

@@ -1,11 +1,8 @@
 """A log of steps, from one source or several, and how it is read."""
 
-import logging
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -14,23 +11,21 @@ import polars as pl
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Integers
 from certmdp.model.labels import MISSING, LabelIndex, merged
-from certmdp.offline.merging import check_compatible, doubt_about_starts, likely_copies
-from certmdp.offline.tally import (
-    NEXT_COLUMNS,
-    PREVIOUS,
-    STEP,
-    Columns,
-    Origin,
-    Tally,
-    summed,
-    tally_source,
+from certmdp.offline.encoding import NEXT_COLUMNS, column_names
+from certmdp.offline.known import Known, checked
+from certmdp.offline.merging import (
+    check_compatible,
+    doubt_about_starts,
+    find_overlap,
+    likely_copies,
 )
-from certmdp.tables import TableSource, WholeTableNeededError, read_batches
+from certmdp.offline.reading import tallies
+from certmdp.offline.tally import PREVIOUS, STEP, Tally, summed
+from certmdp.tables import TableSource
 
 ROWS_PER_SOURCE = 2**40  # a row's key is its number, plus this much for each source before its own
 _UNSEEN = pl.col("next_state") == MISSING
 _CUT_OFF = _UNSEEN & ~pl.col("terminated")
-_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +68,7 @@ class Log:
     @property
     def state_columns(self) -> tuple[str, ...]:
         """The names of the columns that make up a state, in the first source."""
-        return self.sources[0].state_columns
+        return self.sources[0].columns["state"]
 
     @property
     def may_terminate(self) -> bool:
@@ -94,7 +89,16 @@ class Log:
         They are `state`, `action`, `next_state` (`MISSING` if not logged), `reward` (NaN if not
         logged) and `terminated`.
         """
-        return summed(self._usable(self._joined("steps")), STEP).sort(STEP)
+        counts = summed(self._usable(self._joined("steps")), STEP).sort(STEP)
+        if sum(len(source.marks) > 0 for source in self.sources) > 1:
+            marks = self._joined("marks").with_columns(source=pl.col("row") // ROWS_PER_SOURCE)
+            if rows := find_overlap(marks, counts):
+                raise InputError(
+                    f"{self.where(rows[1])} repeats {self.where(rows[0])}: the same step, of the "
+                    "same episode, at the same time. The logs overlap, so steps would count twice. "
+                    "Remove the repeated rows from one, or give different episodes different ids."
+                )
+        return counts
 
     @cached_property
     def starts(self) -> pl.DataFrame:
@@ -169,14 +173,14 @@ class Log:
             return steps
         return steps.with_columns(count=pl.when(_CUT_OFF).then(0.0).otherwise("count"))
 
-    def _joined(self, part: Literal["steps", "links", "starts"]) -> pl.DataFrame:
+    def _joined(self, part: Literal["steps", "links", "starts", "marks"]) -> pl.DataFrame:
         """Stack one frame of each source, with this log's numbers of labels and keys of rows."""
         frames = []
         for position, source in enumerate(self.sources):
             frame: pl.DataFrame = getattr(source, part)
             numbers = {
-                "state": _renumbering(source.states, self.states, source.name),
-                "action": _renumbering(source.actions, self.actions, source.name),
+                "state": renumbering(source.states, self.states, source.name),
+                "action": renumbering(source.actions, self.actions, source.name),
             }
             renumbered = [
                 pl.Series(column.name, numbers[kind][column.to_numpy()])
@@ -189,15 +193,16 @@ class Log:
         return pl.concat(frames)
 
 
-def _renumbering(old: LabelIndex, new: LabelIndex, name: str) -> Integers:
+def renumbering(old: LabelIndex, new: LabelIndex, name: str) -> Integers:
     """Return each label's new number. The extra last entry keeps `MISSING` as it is."""
-    numbers = [new.find(label) for label in old.labels]
-    if len(set(numbers)) < len(numbers):
-        shared = new[np.bincount(numbers).argmax()]
+    numbers = np.array([*map(new.find, old.labels), MISSING])
+    matches = np.bincount(numbers[numbers != MISSING], minlength=1)
+    if matches.max() > 1:
+        shared = new[matches.argmax()]
         raise InputError(
-            f"{name}: several {old.kind} labels match {shared!r} of another log. Spell them alike."
+            f"{name}: several {old.kind} labels match {shared!r} elsewhere. Spell them alike."
         )
-    return np.array([*numbers, MISSING])
+    return numbers
 
 
 def read_log(
@@ -213,6 +218,7 @@ def read_log(
     truncated: str | None = None,
     count: str | None = None,
     encoding: str = "utf-8",
+    known: Known | None = None,
 ) -> Log:
     """Read a file or frame of steps, or a list of them. Keywords name the columns for each role.
 
@@ -220,7 +226,11 @@ def read_log(
     successor is in `next_<column>` unless `next_state` names others. Without those, a step leads to
     the next row of its episode, and a last row with an empty action only supplies that successor.
     A history that is cut off has not terminated.
+
+    Given the `known` that `learn` will get, a long log's rewards that never repeat are rounded at
+    random, which keeps its bounds valid and its memory bounded. See docs/logs.md.
     """
+    checked(known)
     given = {
         "state": state,
         "action": action,
@@ -247,58 +257,17 @@ def read_log(
     if next_state:
         del defaults[NEXT_COLUMNS]
     # A column that was given one role does not also play the role of its name.
-    taken = {name.strip().lower() for name in _names(named)}
+    taken = {name.strip().lower() for name in column_names(named)}
     optional = {
         role: names
         for role, names in defaults.items()
         if role not in named and taken.isdisjoint(names)
     }
     sources = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
-    log = Log(tuple(_tallies(sources, named, optional, encoding)))
+    log = Log(tuple(tallies(sources, named, optional, encoding, known)))
     if not len(log):
         raise InputError(
             f"{log.name} holds no complete step. Add a next_state column, or more than one row per "
             "episode."
         )
     return log
-
-
-def _names(columns: Columns) -> list[str]:
-    return [name for names in columns.values() for name in names]
-
-
-def _tallies(
-    sources: Sequence[TableSource], named: Columns, optional: Columns, encoding: str
-) -> Iterator[Tally]:
-    columns = {**named, **optional}
-    repeating = _names({role: names for role, names in columns.items() if role != "time"})
-    frames: dict[int, object] = {}  # an id alone could pass to another frame later
-
-    def read(source: TableSource, what: str, identity: object, whole: bool) -> Tally:
-        tables = partial(
-            read_batches,
-            source,
-            _names(named),
-            _names(optional),
-            what=what,
-            encoding=encoding,
-            repeating=repeating,
-        )
-        with closing(tables(whole=whole)) as batches:
-            tally = tally_source(batches, columns, identity)
-        if isinstance(source, str | os.PathLike) and not os.path.isfile(source):  # noqa: PTH113
-            return tally  # a pipe
-        return replace(tally, origin=Origin(partial(tables, whole=True), columns))
-
-    for number, source in enumerate(sources, 1):
-        what, identity = "log", frames.setdefault(id(source), object())
-        if isinstance(source, str | os.PathLike):
-            identity = os.path.realpath(source) if os.path.exists(source) else identity  # noqa: PTH110
-        elif len(sources) > 1:
-            what = f"log #{number}"
-        try:
-            tally = read(source, what, identity, whole=False)
-        except WholeTableNeededError as reason:
-            _logger.info("Reading log %s in one piece, as %s", number, reason)
-            tally = read(source, what, identity, whole=True)
-        yield tally

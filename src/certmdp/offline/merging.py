@@ -8,6 +8,7 @@ from certmdp.errors import InputError
 from certmdp.offline.tally import Tally
 
 _FEWEST_STEPS_OF_A_COPY = 100  # shorter logs may well be alike by chance
+_PROOF = 20.0  # nats: an agreement that chance gives twice in a billion times
 
 
 def check_compatible(sources: Sequence[Tally]) -> None:
@@ -21,10 +22,10 @@ def check_compatible(sources: Sequence[Tally]) -> None:
                 f"{source.name} is given twice, which would count its steps twice. Give it once."
             )
         seen.add(source.identity)
-        if len(source.state_columns) != len(first.state_columns):
+        if len(source.columns["state"]) != len(first.columns["state"]):
             raise InputError(
-                f"A state is {list(first.state_columns)} in {first.name}, but "
-                f"{list(source.state_columns)} in {source.name}. Read both with as many columns."
+                f"A state is {list(first.columns['state'])} in {first.name}, but "
+                f"{list(source.columns['state'])} in {source.name}. Read both with as many columns."
             )
     silent = next((source for source in sources if not source.may_terminate), None)
     for source in sources:
@@ -33,6 +34,32 @@ def check_compatible(sources: Sequence[Tally]) -> None:
                 f"Steps terminate in {source.name}, but {silent.name} has no terminated column to "
                 "say which of its steps do. Add that column, even if it is all false."
             )
+
+
+def find_overlap(marks: pl.DataFrame, counts: pl.DataFrame) -> tuple[int, int] | None:
+    """Return the rows of a step that two sources share, if their `marks` prove that they overlap.
+
+    Each file may number its episodes and their steps from 0, so a shared episode and time is no
+    proof. But then the steps differ. It is proof if all agree, and that is too unlikely for chance.
+    """
+    same = ["state", "action", "next_state", "terminated"]  # a reward may have been written anew
+    chances = counts.group_by(same).agg(pl.col("count").sum())
+    share = pl.col("count") / pl.col("count").sum().over("state")
+    marks = marks.join(chances.with_columns(surprise=-share.log()), same).sort("key", "source")
+    overlaps = (
+        marks.with_columns(
+            pl.col("source", "row").shift().name.prefix("earlier_"),
+            agrees=pl.all_horizontal(pl.col(same) == pl.col(same).shift()),
+        )
+        .filter(pl.col("key") == pl.col("key").shift())
+        .group_by("earlier_source", "source")
+        .agg(
+            pl.col("earlier_row", "row").sort_by("row").first(),
+            is_proved=pl.col("agrees").all() & (pl.col("surprise").sum() > _PROOF),
+        )
+        .filter("is_proved")
+    )
+    return overlaps.sort("row").select("earlier_row", "row").row(0) if len(overlaps) else None
 
 
 def doubt_about_starts(sources: Sequence[Tally]) -> str | None:

@@ -10,6 +10,7 @@ Both follow from Ville's inequality for a mixture martingale; see Krichevsky and
 and Orabona and Jun (2021) with the regret bound of Cover and Ordentlich (1996).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,10 @@ from scipy.special import gammaln
 
 from certmdp.kernels.arrays import Floats, Indices, owners, segment_sums
 from certmdp.kernels.rows import ROUNDOFF
+
+GRID_POINTS = 17  # across the range of a random reward, which make its outcomes finitely many
+
+Radius = Callable[[Floats, Floats], Floats]  # from the sample sizes and the coding regrets
 
 
 def betting_regret(n: Floats) -> Floats:
@@ -90,6 +95,11 @@ class Budget:
         if p_min == 1:
             return 1.0
         return float(np.log(pairs / (self.share * p_min)) / -np.log1p(-p_min)) * (1 + 1e-9)
+
+
+def mild(n: Floats, regret: Floats | None = None) -> Floats:
+    """The radius of mild pessimism, which guarantees nothing."""
+    return 1 / np.maximum(n, 1.0)
 
 
 def _per_sample(nats: Floats | float, n: Floats) -> Floats:

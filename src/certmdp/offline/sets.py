@@ -5,8 +5,6 @@ A choice is *counted* if its own steps estimate its law, *tied* if a pool of ste
 unseen: the declared ones, those seen once `p_min` rules out others, or else any at all.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,90 +19,14 @@ from certmdp.kernels.arrays import (
     indices,
     offsets,
     owners,
-    segment_sums,
     totals,
 )
 from certmdp.kernels.divergence import DivergenceRows
 from certmdp.model.labels import MISSING
+from certmdp.offline.cells import Cells, Grid, extreme_means
 from certmdp.offline.declarations import MOST_STATES
 from certmdp.offline.evidence import Evidence
-from certmdp.offline.radii import coding_regret
-from certmdp.solvers.certificate import backed_up, measure
-from certmdp.solvers.problem import Problem
-
-GRID_POINTS = 17
-
-Radius = Callable[[Floats, Floats], Floats]  # from the sample sizes and the coding regrets
-
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """Row r has the cells from `pointer[r]` to the next: a node, a reward, and a positive count."""
-
-    pointer: Indices
-    node: np.ndarray
-    reward: Floats
-    count: Floats
-
-    @classmethod
-    def tally(
-        cls, rows: int, row: np.ndarray, node: np.ndarray, reward: Floats, count: Floats
-    ) -> "Cells":
-        """Add up the counts of equal cells."""
-        kept = np.flatnonzero(count)
-        pair = row[kept].astype(np.int64) * (int(node.max(initial=0)) + 1) + node[kept]
-        order = np.lexsort((reward[kept], pair))
-        kept, pair = kept[order], pair[order]
-        heads = np.flatnonzero(
-            (np.diff(pair, prepend=-1) != 0) | (np.diff(reward[kept], prepend=0.0) != 0)
-        )
-        sums = segment_sums(indices(np.append(heads, len(kept))), count[kept])
-        cells = kept[heads]
-        return cls(
-            offsets(np.bincount(row[cells], minlength=rows)), node[cells], reward[cells], sums
-        )
-
-    @cached_property
-    def samples(self) -> Floats:
-        return segment_sums(self.pointer, self.count)
-
-    @property
-    def frequency(self) -> Floats:
-        return self.count / np.repeat(self.samples, np.diff(self.pointer))
-
-    def regret(
-        self, outcomes: Floats | float, prior: Floats | float, unknown_node: int = MISSING
-    ) -> Floats:
-        row, unknown = owners(self.pointer), self.node == unknown_node
-        pointer = offsets(np.bincount(row[~unknown], minlength=len(self.samples)))
-        # A step that is split between two grid points counts in two cells.
-        unlogged = 2.0 * totals(row[unknown], self.count[unknown], len(self.samples))
-        return coding_regret(pointer, self.count[~unknown], outcomes, prior, unlogged)
-
-    def rows(
-        self, radius: Floats, unlisted_reward: Floats, sign: float, side: float
-    ) -> DivergenceRows:
-        """Return the sets in which any outcome is possible, with rewards times `sign`."""
-        paid, nothing = floats(sign * self.reward), floats(np.zeros(len(radius)))
-        frequency, unlisted = floats(self.frequency), floats(sign * unlisted_reward)
-        return DivergenceRows(
-            self.pointer,
-            indices(self.node),
-            frequency,
-            paid,
-            nothing,
-            floats(radius),
-            unlisted,
-            side,
-        )
-
-
-def extreme_means(rows: DivergenceRows, values: Floats) -> Floats:
-    """Return each row's extreme mean of reward plus value, rounded outward."""
-    count = len(rows.reward)
-    nodes = np.append(values, np.full(count, values[0]))  # a value of their own would tempt nature
-    problem = Problem(offsets(np.arange(len(nodes)) >= len(values)), rows, 1.0, nodes)
-    return backed_up(measure(problem, nodes, problem.first_policy()), -rows.side)[len(values) :]
+from certmdp.offline.radii import Radius, mild
 
 
 def _shared_counts(evidence: Evidence, count: Floats) -> Floats:
@@ -125,11 +47,11 @@ def _shared_counts(evidence: Evidence, count: Floats) -> Floats:
 class Sets:
     """The sets for an evidence's steps, taken with the given counts."""
 
-    def __init__(self, evidence: Evidence, count: Floats, points: int = GRID_POINTS) -> None:
-        self.evidence, self._points = evidence, points
+    def __init__(self, grid: Grid, count: Floats) -> None:
+        self.grid, self.evidence = grid, (evidence := grid.evidence)
         self.is_declared, self.is_tied, self.is_certain = evidence.kinds
         self.is_counted = ~self.is_tied & ~self.is_certain
-        self.own = self._on_the_grid(count)
+        self.own = grid.cells(count)
         self.declared_choice = evidence.outcomes["choice"].to_numpy()
         self.pooled = _shared_counts(evidence, count)
         pool = totals(self.declared_choice, self.pooled, evidence.space.n_choices)
@@ -204,33 +126,12 @@ class Sets:
         A choice with `enough` samples has shown all of its successors. `reward_radius` is for the
         random rewards of choices that are not counted, whose mean is bounded on its own.
         """
-        evidence, own, outcomes = self.evidence, self.own, self.evidence.outcomes
-        extreme, own_choice = self.reward_ends(sign)[side < 0], owners(own.pointer)
-        censored = totals(own_choice, own.node == evidence.elsewhere, len(extreme)) > 0
-        complete = ~self.is_declared & (own.samples >= enough) & ~censored
-        apart = ~self.is_counted & evidence.is_random
-
-        seen = self.is_counted[own_choice]
-        could_pay_less = (complete & evidence.is_random)[own_choice]
-        choice, listed = self.declared_choice, sign * outcomes["reward"].to_numpy()
-        weight = np.where(self.is_certain[choice], self.declared_weight, self.pooled)
-        parts = [
-            (own_choice[seen], own.node[seen], sign * own.reward[seen], own.frequency[seen]),
-            (
-                own_choice[could_pay_less],
-                own.node[could_pay_less],
-                extreme[own_choice[could_pay_less]],
-                np.zeros(could_pay_less.sum()),
-            ),
-            (
-                choice,
-                outcomes["node"].to_numpy(),
-                np.where(np.isnan(listed), (extreme * ~apart)[choice], listed),
-                weight / np.maximum(totals(choice, weight, len(extreme)), 1e-300)[choice],
-            ),
-        ]
-        row, node, reward, frequency = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(row, kind="stable")
+        own, extreme = self.own, self.reward_ends(sign)[side < 0]
+        complete = ~self.is_declared & (own.samples >= enough)
+        if complete.any():  # a step whose successor was not logged could have gone anywhere
+            complete[owners(own.pointer)[own.node == self.evidence.elsewhere]] = False
+        apart = ~self.is_counted & self.evidence.is_random
+        radii = mild(self.samples) if radius is mild else radius(self.samples, self._regret)
         unlisted = np.where(self.is_declared | complete, np.nan, extreme)
         means = (
             self._mean_rewards(sign, side, reward_radius, extreme) * apart
@@ -238,38 +139,44 @@ class Sets:
             else 0 * extreme
         )
         return DivergenceRows(
-            offsets(np.bincount(row, minlength=len(extreme) + 1)),
-            indices(node[order]),
-            floats(frequency[order]),
-            floats(reward[order]),
+            *self._outcomes(sign, extreme, complete, apart),
             floats(np.append(means, 0.0)),
-            floats(np.append(radius(self.samples, self._regret) * ~self.is_certain, 1.0)),
+            floats(np.append(radii * ~self.is_certain, 1.0)),
             floats(np.append(unlisted, self.overall_rewards(sign)[side < 0])),
             side,
         )
 
-    def _on_the_grid(self, count: Floats) -> Cells:
-        """Split each random reward between its two neighbours on a fixed grid, keeping its mean.
-
-        By Jensen's inequality that can only widen the bounds, and it leaves finitely many outcomes.
-        """
-        evidence, grid = self.evidence, np.linspace(*self.evidence.working_range, self._points)
-        below = np.clip(np.searchsorted(grid, evidence.reward, side="right") - 1, 0, len(grid) - 2)
-        width, split = np.diff(grid)[below], evidence.is_random[evidence.choice]
-        share = np.zeros(len(count))
-        np.divide(evidence.reward - grid[below], width, out=share, where=split & (width > 0))
-        return Cells.tally(
-            evidence.space.n_choices,
-            np.tile(evidence.choice, 2),
-            np.tile(evidence.node, 2),
-            np.append(np.where(split, grid[below], evidence.reward), grid[below + 1]),
-            np.append(count * (1 - share), count * share),
-        )
+    def _outcomes(
+        self, sign: float, extreme: Floats, complete: Flags, apart: Flags
+    ) -> tuple[Indices, Indices, Floats, Floats]:
+        """Return the pointer, node, frequency and reward of the outcomes that the rows list."""
+        evidence, own, choice = self.evidence, self.own, self.declared_choice
+        pointer = np.append(own.pointer, own.pointer[-1])
+        node, frequency, reward = own.node, own.frequency, sign * own.reward
+        if len(choice) or complete.any():
+            own_choice, listed = owners(own.pointer), sign * evidence.outcomes["reward"].to_numpy()
+            seen, worse = self.is_counted[own_choice], (complete & evidence.is_random)[own_choice]
+            weight = np.where(self.is_certain[choice], self.declared_weight, self.pooled)
+            parts = [
+                (own_choice[seen], node[seen], frequency[seen], reward[seen]),
+                (own_choice[worse], node[worse], np.zeros(worse.sum()), extreme[own_choice[worse]]),
+                (
+                    choice,
+                    evidence.outcomes["node"].to_numpy(),
+                    weight / np.maximum(totals(choice, weight, len(extreme)), 1e-300)[choice],
+                    np.where(np.isnan(listed), (extreme * ~apart)[choice], listed),
+                ),
+            ]
+            row, *columns = map(np.concatenate, zip(*parts, strict=True))
+            order = np.argsort(row, kind="stable")
+            pointer = offsets(np.bincount(row, minlength=len(extreme) + 1))
+            node, frequency, reward = (column[order] for column in columns)
+        return indices(pointer), indices(node), floats(frequency), floats(reward)
 
     @cached_property
     def _alphabet(self) -> Floats:
         listed = np.bincount(self.declared_choice, minlength=len(self.samples))
-        rewards = np.where(self.evidence.is_random & self.is_counted, self._points, 1.0)
+        rewards = np.where(self.evidence.is_random & self.is_counted, self.grid.points, 1.0)
         return np.where(self.is_declared, listed, self.successors) * rewards
 
     @cached_property
@@ -285,6 +192,6 @@ class Sets:
     def _mean_rewards(self, sign: float, side: float, radius: Radius, extreme: Floats) -> Floats:
         own = self.own
         cells = Cells.tally(len(extreme), owners(own.pointer), 0 * own.node, own.reward, own.count)
-        regret = cells.regret(self._points, 1 / self._points)
+        regret = cells.regret(self.grid.points, 1 / self.grid.points)
         rows = cells.rows(radius(cells.samples, regret), sign * extreme, sign, side)
         return extreme_means(rows, np.zeros(1))

@@ -8,6 +8,7 @@ import numpy as np
 from certmdp.kernels.arrays import Flags, Floats, Integers, offsets
 from certmdp.kernels.rows import ROUNDOFF, Rows
 from certmdp.model.objectives import Average, Discounted, Horizon, Objective, Reach
+from certmdp.offline.cells import Grid
 from certmdp.offline.evidence import Evidence
 from certmdp.offline.sets import Sets
 from certmdp.solvers.problem import Problem
@@ -27,7 +28,7 @@ class Setting:
 
     @cached_property
     def sets(self) -> Sets:
-        return Sets(self.evidence, self.evidence.count)
+        return Sets(Grid(self.evidence), self.evidence.count)
 
     @cached_property
     def settled(self) -> Floats:

@@ -1,5 +1,8 @@
 """What a learned result assumes, and what would improve it, in plain words."""
 
+from collections.abc import Iterator
+from unicodedata import normalize
+
 import numpy as np
 
 from certmdp.model.objectives import Reach, Total
@@ -47,6 +50,22 @@ def assumptions(evidence: Evidence) -> tuple[str, ...]:
     elif known.start is None:
         said.append("The log does not show where episodes begin, so the start may be any state.")
     return tuple(said)
+
+
+def lookalikes(evidence: Evidence) -> Iterator[str]:
+    """Yield a note on states, and one on actions, that may be slips of the pen for one another."""
+    for index in () if evidence.is_listed else (evidence.space.states, evidence.space.actions):
+        spellings: dict[str, str] = {}
+        for label in (each for each in index.labels if isinstance(each, str)):
+            other = spellings.setdefault(
+                normalize("NFKC", label).casefold().rstrip(".,;:_ "), label
+            )
+            if other != label:
+                yield (
+                    f"The {index.kind}s {other!r} and {label!r} count as two. Did you mean one? "
+                    "Then spell them alike."
+                )
+                break
 
 
 def advice(setting: Setting) -> str | None:

@@ -10,15 +10,15 @@ places that nature escapes to. Both are used, for both bounds, with a tiny leak 
 """
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, tril
-from scipy.sparse.linalg import LinearOperator, gmres, splu
+from scipy.sparse import csr_array
 
 from certmdp.kernels.arrays import Floats, floats, gather, offsets, segment_sums, totals
 from certmdp.kernels.divergence import DivergenceRows
 from certmdp.model.objectives import Discounted
-from certmdp.model.policy import Policy
+from certmdp.model.policy import AnyPolicy
 from certmdp.offline.guarantee import LOWER, UPPER
 from certmdp.offline.learning import Study
+from certmdp.offline.occupancy import rough_visits
 from certmdp.solvers.bounds import propose
 from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.problem import Problem
@@ -28,7 +28,7 @@ _LEAK = 1e-6
 _NARROWING = 0.4  # about the share of its doubt that a pair in demand loses in one round
 
 
-def width_shares(study: Study, policy: Policy) -> Floats:
+def width_shares(study: Study, policy: AnyPolicy) -> Floats:
     """Return each choice's share of the width. They sum to 1, or to 0 if nothing stands out."""
     setting, guarantor, size = study.setting, study.guarantor, study.evidence.space.n_choices
     objective, budget = setting.objective, guarantor.budget
@@ -66,7 +66,7 @@ def _owed(problem: Problem, study: Study) -> Floats:
     playing = csr_array((play, (owner, np.arange(len(owner)))), shape[::-1])
     start = totals(*study.start, problem.size)
     visits = sum(
-        _visits(playing @ moves, start, problem.discount)[owner]
+        rough_visits(playing @ moves, start, problem.discount)[0][owner]
         for moves in (plain, _responses(problem, found.values))
     )
     return floats(visits * play * doubt)
@@ -83,13 +83,3 @@ def _responses(problem: Problem, values: Floats) -> csr_array:
     bounds = np.column_stack([begin, end])[len(values) :].ravel()
     pointer, entries = gather(bounds, 2 * np.arange(count))
     return csr_array((probability[entries], successor[entries], pointer), (count, len(values)))
-
-
-def _visits(moves: csr_array, start: Floats, discount: float) -> Floats:
-    """Solve d (I - g P) = start roughly. An exact factor would fill in on a large random model."""
-    system = (eye_array(len(start)) - discount * moves).T.tocsc()
-    # Gauss-Seidel's triangle carries visits far along the order of the states.
-    triangle = splu(tril(system, format="csc"), "NATURAL", diag_pivot_thresh=0.0)
-    guess = LinearOperator(system.shape, triangle.solve, dtype=float)
-    visits, _ = gmres(system, start, rtol=1e-4, restart=60, maxiter=5, M=guess)
-    return floats(np.abs(visits))

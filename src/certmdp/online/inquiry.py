@@ -13,7 +13,7 @@ from certmdp.model.mdp import MDP
 from certmdp.model.objectives import Average, Discounted, Objective, Reach, Total, check_objective
 from certmdp.offline.estimate import Estimate
 from certmdp.offline.guarantee import LOWER
-from certmdp.offline.known import Known
+from certmdp.offline.known import Known, checked
 from certmdp.offline.learned import Learned
 from certmdp.offline.learning import Study
 from certmdp.offline.log import Log, read_log
@@ -21,7 +21,7 @@ from certmdp.offline.planning import choose_policy
 from certmdp.online.batches import Samples
 from certmdp.online.demand import width_shares
 from certmdp.online.simulators import Environment, given_policy, task_of
-from certmdp.online.task import Task, pair_table
+from certmdp.online.task import Task
 from certmdp.solvers.results import start_bounds
 
 _EVEN_SHARE = 0.15  # spread over all pairs, so that none is starved by a wrong guess
@@ -47,10 +47,7 @@ class Inquiry:
                 f"certify cannot bound {type(objective).__name__}. Use Discounted, Average, Reach "
                 "or Total."
             )
-        if not isinstance(known := Known() if known is None else known, Known):
-            raise InputError(
-                f"known is a {type(known).__name__}. Give one such as Known(p_min=0.1)."
-            )
+        known = checked(known)
         task = task_of(env, known.reward_range)
         self.space = space = task.space
         if known.pairs is None and not isinstance(objective, Reach) and task.reward_range is None:
@@ -58,8 +55,7 @@ class Inquiry:
                 "No number of steps bounds a reward that was never seen. Declare the least and "
                 "greatest possible one (reward_range= in Known, or --reward-range LO HI)."
             )
-        pairs = pair_table(space) if known.pairs is None else known.pairs
-        known = replace(known, pairs=pairs, reward_range=task.reward_range, _labels=space)
+        known = replace(known, reward_range=task.reward_range)
         self._may_terminate = not isinstance(env, MDP) or env.law.terminated is not None
         if isinstance(env, MDP):
             start = env.start if known.start is None else known.start
@@ -79,6 +75,7 @@ class Inquiry:
             rtol=0.0,
             atol=_ITERATION_SHARE * width,
             time_limit=None,
+            simulated=space,
         )
 
     def look(self, samples: Samples) -> "Look":
@@ -121,11 +118,9 @@ class Look:
 
     def __init__(self, study: Study, choice: Integers, mild: bool = False) -> None:
         self.study, self._choice, guarantor = study, choice, study.guarantor
-        self._choose = partial(choose_policy, study.setting)
-        if not mild:
-            radius = guarantor.budget.for_every_policy
-            self._choose = partial(self._choose, radius=radius, enough=guarantor.enough)
-        self.policy = self._choose(study.setting.sets)
+        strict = () if mild else (guarantor.budget.for_every_policy, guarantor.enough)
+        self._plan = choose_policy(study.setting, *strict)
+        self.policy = self._plan.policy
         self.lower, self.upper = guarantor.policy(self.policy, LOWER), guarantor.optimum()
 
     @cached_property
@@ -158,7 +153,7 @@ class Look:
         if study.known.baseline is None:  # the sampler kept changing, so it is no practice to bound
             study.practised = given_policy(Task(space, None), None)
             study.known = replace(study.known, baseline=study.practised)
-        estimate = Estimate.cross_fitted(study.setting, self._choose, self.policy, study.start)
+        estimate = Estimate.cross_fitted(study.setting, self._plan, study.start)
         return study.result(self.policy, self.lower, self.upper, estimate, optimised=True)
 
     @cached_property

@@ -13,7 +13,7 @@ from certmdp.model.arguments import whole_number
 from certmdp.model.labels import MISSING
 from certmdp.model.space import Space
 from certmdp.offline.log import Log, read_log
-from certmdp.offline.tally import STEP, Tally, steps_one_by_one
+from certmdp.offline.tally import STEP, Tally
 from certmdp.online import tapes
 from certmdp.online.simulators import Environment, task_of
 from certmdp.online.task import Seed, Task, stream
@@ -54,8 +54,8 @@ def logged_tapes(
 def _tape(tally: Tally, task: Task, knows_terminals: bool) -> tuple[Tape, bool]:
     """Return one source's usable steps, and whether they are in their order."""
     try:
-        steps, is_ordered = steps_one_by_one(tally), True
-    except InputError:  # it has counts, or cannot be read again
+        steps, is_ordered = tally.one_by_one(), True
+    except InputError:  # it has counts, or no longer reads as it did
         counted = tally.steps.sort(STEP)
         repeats = counted["count"].to_numpy().astype(np.int64)
         steps, is_ordered = counted[np.repeat(np.arange(len(counted)), repeats)], False

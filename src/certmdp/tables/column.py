@@ -11,6 +11,7 @@ from certmdp.errors import InputError
 
 ROW = "row"  # a reader's column of row numbers; its others are named by position in the header
 _LONGEST_QUOTE = 60
+_EARLY_ROWS = 2**16  # these mostly show every distinct cell, which spares a search of the rest
 
 
 class WholeTableNeededError(Exception):
@@ -48,11 +49,13 @@ def numbered(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int64]]:
         first = cells.arg_unique()
         return first, cells.replace_strict(cells.gather(first), np.arange(len(first))).to_numpy()
     cells = cells.cast(categorical()) if cells.dtype == pl.String else cells
-    physical = (cells.to_physical() + 1).fill_null(0)
-    first, code = physical.arg_unique(), physical.to_numpy()
-    number = np.zeros(code.max() + 1, np.int64)
-    number[code[first]] = np.arange(len(first))
-    return first, number.take(code)
+    code = cells.to_physical()
+    code = (code + 1).fill_null(0) if code.has_nulls() else code
+    number = np.zeros(code.to_numpy().max() + 1, np.int64)
+    first = code.head(_EARLY_ROWS).arg_unique()
+    first = first if len(first) == len(number) else code.arg_unique()
+    number[code.gather(first)] = np.arange(len(first))
+    return first, pl.Series(number).gather(code).to_numpy()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,10 @@ def no_rows(name: str) -> InputError:
     return InputError(f"{name} has a header but no rows. Add at least one row.")
 
 
+def _where(name: str, rows: NDArray[np.int64], index: int | np.integer) -> str:
+    return f"{name}, row {rows[index]}"
+
+
 class Table:
     """The wanted columns of a file or frame. Each method refuses the first cell it cannot read."""
 
@@ -44,8 +49,10 @@ class Table:
         self.name = name
         self.is_batch = readings is not None
         self.rows: NDArray[np.int64] = cells[ROW].cast(pl.Int64).to_numpy()
+        # The method would make a cycle, which keeps spent batches until a full collection.
+        where = partial(_where, name, self.rows)
         self._columns = {
-            column: Column(header[position], cells[str(position)], self.where, readings)
+            column: Column(header[position], cells[str(position)], where, readings)
             for column, position in positions.items()
         }
         self._numbers = NumberReader(separator, list(self._columns.values()))
@@ -59,7 +66,7 @@ class Table:
 
     def where(self, index: int | np.integer) -> str:
         """Name the row at this index as the user sees it."""
-        return f"{self.name}, row {self.rows[index]}"
+        return _where(self.name, self.rows, index)
 
     def distinct(self, columns: Sequence[str]) -> tuple[Self, NDArray[np.int64]]:
         """Return the first row with each content of these columns, and which one each row has."""
@@ -69,8 +76,9 @@ class Table:
             first, which = numbered(pl.Series(part * len(first) + which))
         few = copy(self)
         few.rows = self.rows[first]
+        where = partial(_where, self.name, few.rows)
         few._columns = {
-            name: replace(column, cells=column.cells.gather(first), where=few.where)
+            name: replace(column, cells=column.cells.gather(first), where=where)
             for name, column in self._columns.items()
         }
         return few, which

@@ -29,8 +29,8 @@ from certmdp.kernels.divergence import DivergenceRows
 from certmdp.kernels.rows import ROUNDOFF, UNDERFLOW
 from certmdp.model.policy import Policy
 from certmdp.model.space import Start
+from certmdp.offline.cells import extreme_means
 from certmdp.offline.guarantee import LOWER, UPPER, Guarantor
-from certmdp.offline.sets import extreme_means
 from certmdp.solvers.certificate import weighted_bound
 
 _REFINEMENTS = 4

@@ -83,7 +83,8 @@ def learn_pooled(study: "Study", pilot: int | Log | None) -> Learned:
     )
     # The usual tolerance follows the rewards seen, and nothing later may sway the pilot's choices.
     early = replace(early, tolerance=Tolerance.of(1e-6, None, early.reward_range))
-    chosen, space = choose_policy(early, early.sets), whole.evidence.space
+    chosen, space = choose_policy(early).policy, whole.evidence.space
+    assert isinstance(chosen, Policy)
     # The states that only the later steps name are terminal, and come last.
     unnamed = space.state_ptr[len(chosen.choice) : -1]
     policy = Policy(space, indices(np.append(chosen.choice, unnamed)))

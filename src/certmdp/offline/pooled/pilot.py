@@ -14,7 +14,7 @@ import polars as pl
 from certmdp.errors import InputError
 from certmdp.model.labels import MISSING
 from certmdp.offline.log import Log
-from certmdp.offline.tally import STEP, steps_one_by_one, summed
+from certmdp.offline.tally import SEPARATELY, STEP, summed
 
 REST_PER_PILOT_STEP = 3
 _OVERRUN = 0.1  # of its size: how far a pilot goes on for the sake of finishing an episode
@@ -66,12 +66,11 @@ def split(log: Log, pilot: int | Log | None) -> Split:
 def _first_steps(log: Log, size: int, is_timed: bool) -> pl.DataFrame:
     parts = []
     for at, source in enumerate(log.sources):
-        steps = steps_one_by_one(source)
+        steps = source.one_by_one()
         if not (source.is_timed or source.is_ordered):
             raise InputError(
                 f"The steps of {source.name} do not follow one another, so they may have been "
-                "shuffled or sorted. Add a time column, or give the pilot as a separate, earlier "
-                "log (pilot= or --pilot)."
+                f"shuffled or sorted, and it has no time column. {SEPARATELY}"
             )
         clock = pl.col("time" if source.is_timed else "row").cast(pl.Float64)
         parts.append(steps.select(*STEP, "count", "row", "episode", source=at, clock=clock))
