@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from certmdp.errors import InputError
-from certmdp.model.distributions import check_rewards, real_number, real_numbers
+from certmdp.model.arguments import checked_range
+from certmdp.model.distributions import real_number
 from certmdp.model.labels import Label, several
 from certmdp.model.sources.policy import PolicySource
 from certmdp.tables import TableSource
@@ -46,7 +47,7 @@ class Known:
         object.__setattr__(self, "terminal", several(self.terminal))
         for name in ("reward_range", "return_range"):
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, _range(given, name))
+                object.__setattr__(self, name, checked_range(given, name))
         if self.p_min is not None and not 0 < real_number(self.p_min, "p_min") <= 1:
             raise InputError(f"p_min is {self.p_min}. Give a probability above 0.")
         most = self.max_states
@@ -59,11 +60,3 @@ def checked(known: Known | None) -> Known:
     if not isinstance(known, Known | None):
         raise InputError(f"known is a {type(known).__name__}. Give one such as Known(p_min=0.1).")
     return known or Known()
-
-
-def _range(given: tuple[float, float], name: str) -> tuple[float, float]:
-    ends = real_numbers(given, name)
-    if ends.shape != (2,) or not ends[0] <= ends[1]:
-        raise InputError(f"{name} is {given!r}. Give two numbers: the least, then the greatest.")
-    check_rewards(ends, lambda _: name)
-    return float(ends[0]), float(ends[1])
