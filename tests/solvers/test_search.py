@@ -11,7 +11,7 @@ from benchmarks import families
 from certmdp.kernels import threads
 from certmdp.kernels.factors import Factor, factorise, substitute
 from certmdp.kernels.ordering import flows
-from certmdp.solvers import known, linear
+from certmdp.solvers import known, preconditioners
 from certmdp.solvers.certificate import Ceilings, measure
 from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.reduction import problem_of
@@ -39,8 +39,8 @@ def chain_of(model):
 @pytest.mark.parametrize("family", families.FAMILIES)
 def test_bounds_hold_the_value_that_a_direct_solve_gives(family, effort, monkeypatch):
     if effort == "complete factors":
-        monkeypatch.setattr(linear, "_INCOMPLETE_FACTORS", [])
-        monkeypatch.setattr(linear, "_MOST_STATES_UNDROPPED", 0)
+        monkeypatch.setattr(preconditioners, "_INCOMPLETE_FACTORS", [])
+        monkeypatch.setattr(preconditioners, "_MOST_STATES_UNDROPPED", 0)
     model, g = families.FAMILIES[family](900, 3), 0.9995
     solution = cm.solve(cm.MDP.from_csr(*model), cm.Discounted(g), rtol=1e-7)
     matrix = matrix_of(model)
@@ -105,6 +105,13 @@ def test_metastable_models_converge_in_doubles(objective, rare, monkeypatch):
         if seed < 3:
             achieved = cm.evaluate(mdp, solution.policy, objective).value
             assert np.allclose(achieved, solution.value, rtol=2e-6, atol=2e-6)
+
+
+@pytest.mark.parametrize("sets", [{"relative": 0.5}, {"kl": 0.05}, {"ratio": 3}])
+def test_a_policy_and_nature_do_not_chase_each_other(sets):
+    for seed in range(25):
+        mdp = metastable(seed, 1e-3).within(**sets)
+        assert cm.solve(mdp, cm.Discounted(0.9999), minimize=seed % 2).converged
 
 
 def test_the_order_of_an_acyclic_chain_has_no_flow_backward():

@@ -85,7 +85,7 @@ class Uncertainty:
             return bool(
                 np.all((nominal.probability == 1) | (nominal.probability > self.l1 / 2 + _CLEARLY))
             )
-        if self.low is None or self.high is None:
+        if self.low is None or self.high is None or self.low.min(initial=1.0) > SUM_TOLERANCE:
             return True
         row = owners(nominal.choice_ptr)
         others = segment_sums(nominal.choice_ptr, self.high)[row] - self.high

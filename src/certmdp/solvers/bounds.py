@@ -21,7 +21,8 @@ def bound(problem: Problem, tolerance: Tolerance, clock: Clock) -> Certificate:
         guess = propose(problem.in_doubles(), tolerance, clock).policy
         return rational.optimise(problem, guess, clock)
     search = Search(problem, clock)
-    return _tighten(problem, _converge(problem, search, tolerance), search, tolerance, clock)
+    found, certificate = _converge(problem, search, tolerance)
+    return certificate or _tighten(problem, found, search, tolerance, clock)
 
 
 def bound_among(
@@ -36,7 +37,7 @@ def bound_among(
 
 def propose(problem: Problem, tolerance: Tolerance, clock: Clock) -> Residuals:
     """Return values and a policy that are as good as `bound` needs, with no certificate."""
-    return _converge(problem, Search(problem, clock), tolerance)
+    return _converge(problem, Search(problem, clock), tolerance)[0]
 
 
 def _share(problem: Problem) -> float:
@@ -44,23 +45,31 @@ def _share(problem: Problem) -> float:
     return _UNDISCOUNTED_SHARE if problem.is_undiscounted else (1.0 - problem.discount) / 8
 
 
-def _converge(problem: Problem, search: Search, tolerance: Tolerance) -> Residuals:
-    precision = tolerance.scaled(_share(problem))
+def _converge(
+    problem: Problem, search: Search, tolerance: Tolerance
+) -> tuple[Residuals, Certificate | None]:
+    """Return the last residuals, and their certificate if that is known to meet the tolerance."""
+    precision, met = tolerance.scaled(_share(problem)), None
 
     def undiscounted_excess(found: Residuals) -> float:
         return _largest_ratio(np.maximum(found.high, -found.low), precision.allowed(found.values))
 
     def discounted_excess(found: Residuals) -> float:
+        nonlocal met
         # One state tells when the bounds are far apart, and spares making them.
         reach, peak = problem.discount / (1 - problem.discount), found.high.argmax()
         width = reach * float(found.high[peak] - found.low.min())
         allowed = float(tolerance.allowed(found.values[peak] + reach * found.high[peak]))
         if np.inf > width > 1e3 * allowed > 0:
             return width / allowed
-        return tolerance.excess(*certify(problem, found)[:2])
+        certificate = certify(problem, found)
+        excess = tolerance.excess(certificate.lower, certificate.upper)
+        met = certificate if excess <= 1 else None
+        return excess
 
     search.aim_for(precision)
-    return search.run(undiscounted_excess if problem.is_undiscounted else discounted_excess)
+    found = search.run(undiscounted_excess if problem.is_undiscounted else discounted_excess)
+    return found, met
 
 
 def _tighten(

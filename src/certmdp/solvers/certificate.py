@@ -101,14 +101,16 @@ def measure(
 def certify(problem: Problem, found: Residuals) -> Certificate:
     """Return the bounds that these residuals prove."""
     ended, values = problem.is_terminal, found.values
-    lower, upper = np.full(problem.size, -np.inf), np.full(problem.size, np.inf)
-    if np.isfinite(found.low).all() and np.array_equal(values[ended], problem.initial[ended]):
-        if problem.discount < 1:
-            lower = _shifted(values, found.low, problem.discount, -1.0)
-            upper = _shifted(values, found.high, problem.discount, 1.0)
-        else:
-            lower = values.copy() if np.all(ended | (found.low > 0)) else lower
-            upper = values.copy() if np.all(found.high <= 0) else upper
+    is_sound = np.isfinite(found.low).all() and np.array_equal(
+        values[ended], problem.initial[ended]
+    )
+    if is_sound and problem.discount < 1:
+        lower = _shifted(values, found.low, problem.discount, -1.0)
+        upper = _shifted(values, found.high, problem.discount, 1.0)
+    else:
+        is_below, is_above = np.all(ended | (found.low > 0)), np.all(found.high <= 0)
+        lower = values.copy() if is_sound and is_below else np.full(problem.size, -np.inf)
+        upper = values.copy() if is_sound and is_above else np.full(problem.size, np.inf)
     lower[ended] = upper[ended] = problem.initial[ended]
     return Certificate(lower, upper, found.policy)
 

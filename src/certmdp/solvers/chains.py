@@ -13,6 +13,7 @@ from certmdp.kernels.threads import in_blocks
 from certmdp.solvers.problem import Problem
 
 _NO_CHOICE = np.iinfo(np.uint32).max
+_LONG_ROW = 24  # entries, beside which the vector operations of a Krylov step cost little
 _HARMLESS_BACKFLOW = 0.0005  # as a share of all flow
 _BACKFLOW_GROWTH = 1.01  # since the last ordering, beyond which a new one pays
 
@@ -32,6 +33,8 @@ class PolicyChain:
         entries = int(self._room.sum())
         begin, end = np.empty((2, problem.size), np.uint32)
         self.matrix = SparseChain(begin, end, np.empty(entries, np.uint32), np.empty(entries))
+        self.row_length = entries // problem.size
+        self.has_long_rows = self.row_length >= _LONG_ROW
         self.may_end = not self._is_active.all()
         self.version = 0  # counts the changes to the matrix
         self._order = self._position = np.empty(0, np.int64)

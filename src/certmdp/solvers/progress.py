@@ -21,6 +21,10 @@ class Progress:
         self._policies: set[int] = set()
 
     @property
+    def is_new(self) -> bool:
+        return self._changed is None
+
+    @property
     def stalled(self) -> bool:
         return self._idle > _PATIENCE
 
@@ -39,7 +43,7 @@ class Progress:
         if span < 0.9 * self._least:
             self._least, self._idle = span, 0
             return
-        if self._has_overshot and self.caution > _GREATEST_CAUTION:
+        if self._has_overshot and changed.any() and self.caution > _GREATEST_CAUTION:
             self.caution, self._idle = self.caution * _CAUTION_PER_SETBACK, 0
         # Policy iteration may improve for many rounds before its residual shows it.
         fingerprint = hash(policy.tobytes())

@@ -2,7 +2,8 @@
 
 Each round sweeps once, then moves v by the x that solves (I - gP) x = T v - v roughly, with P the
 greedy policy's chain: Newton's method on the Bellman equation (Puterman and Brumelle, 1979).
-Against an adversary the policy is held until nature's response settles (Hoffman and Karp, 1966).
+Against an adversary that may cycle, so after a setback the policy is held until nature's response
+settles (Hoffman and Karp, 1966).
 Where values must travel far, Gauss-Seidel passes and a search of the graph carry them.
 Nothing here is trusted.
 """
@@ -23,7 +24,7 @@ from certmdp.solvers.progress import Progress
 from certmdp.solvers.stopping import Clock, Tolerance
 
 _REDUCTION = 0.02  # what a round's linear solve may leave of the residual
-_FINEST_REDUCTION = 1e-7
+_FINEST_REDUCTION, _FINEST_WITH_CAUTION = 1e-7, 1e-11
 _FIRST_DAMPING, _LAST_DAMPING = 1e-5, 1e-14
 _SCOUT_DAMPING = 1e-9
 _CHOICES_PER_ROUND = 4.5  # carrying values costs about a round for every so many choices of a node
@@ -46,7 +47,8 @@ class Search:
         self._problem, self._clock = problem, clock
         self._ceilings = Ceilings.where_worthwhile(problem)
         self._found: Residuals | None = None
-        self._rounds, self._has_set_out = 0, problem.policy is not None
+        self._largest = np.inf  # no value of the current run can be larger in size
+        self._rounds, self._has_set_out, self._has_carried = 0, problem.policy is not None, False
 
     def set_discount(self, discount: float) -> None:
         self._problem, self._found = self._problem.with_discount(discount), None
@@ -85,6 +87,9 @@ class Search:
             if may_set_out and (goals := self._distant_goals(residual)) is not None:
                 (self.policy, self.values), may_set_out = self._scout(goals), False
                 continue
+            if progress.is_new:
+                leak = max(1 - self._problem.discount, _LAST_DAMPING)
+                self._largest = 2 * float(np.abs(self.values).max() + np.abs(residual).max() / leak)
             progress.record(residual, self.policy, changed)
             if progress.stalled or not residual.any():
                 return found
@@ -98,7 +103,7 @@ class Search:
                 _REDUCTION if is_open else np.clip(0.2 / remaining, _FINEST_REDUCTION, _REDUCTION)
             )
             before = self.values
-            self._evaluate(residual, max(reduction * progress.caution, 1e-11))
+            self._evaluate(residual, reduction, progress.caution)
             progress.record_step(self.values - before)
             if changed.any() and self._linear.mixes_slowly:
                 self._carry(progress)
@@ -125,18 +130,22 @@ class Search:
         residual *= np.abs(residual) > found.noise
         return residual
 
-    def _evaluate(self, residual: Floats, reduction: float) -> None:
+    def _evaluate(self, residual: Floats, reduction: float, caution: float) -> None:
         problem, discount = self._problem, self._problem.discount
+        reduction = max(reduction * caution, _FINEST_WITH_CAUTION)
         if problem.is_undiscounted:  # a policy that never terminates makes the system singular
             discount = min(discount, 1 - max(_FIRST_DAMPING * 0.1**self._rounds, _LAST_DAMPING))
-        goal = _REDUCTION * np.abs(residual).max()
+        holds = caution < 1 and problem.rows.adversarial and problem.policy is None
+        goal = reduction * np.abs(residual).max() if holds else 0.0
         for _ in range(_MOST_RESPONSES):
             self._chain.follow(self.policy, problem, self.values)
             self.values = self.values + self._linear.solve(discount, residual, reduction)
-            if not problem.rows.adversarial or problem.policy is not None or self._clock.expired:
+            if caution < 1:  # errors feed on each other, so keep them from overflowing
+                np.clip(self.values, -self._largest, self._largest, out=self.values)
+            if not holds or self._clock.expired:
                 return
             residual = self._residual(self.policy)
-            if not np.abs(residual).max() > goal or np.isinf(residual[0]):
+            if np.abs(residual).max() <= goal:
                 return
 
     def _distant_goals(self, residual: Floats) -> Flags | None:
@@ -157,7 +166,9 @@ class Search:
         problem, last = self._problem, self._problem.size - 1
         overdue = progress.fronts - len(problem.rows.reward) // (_CHOICES_PER_ROUND * problem.size)
         if overdue > 0 and (progress.has_front or overdue == progress.fronts):
-            self._relax(np.array([last, 0, 0, last] * 2, np.uint32), Tolerance(0.0, np.inf))
+            there_and_back = [last, 0, 0, last] * (1 + self._has_carried)
+            self._relax(np.array(there_and_back, np.uint32), Tolerance(0.0, np.inf))
+            self._has_carried = True
         if overdue == 2 and progress.has_front and not problem.is_undiscounted:
             self.values = np.maximum(self.values, self._scout(self.values == self.values.max())[1])
 
@@ -173,7 +184,7 @@ class Search:
             return policy, self.values.copy()
         self._chain.follow(policy, problem, self.values)
         discount = min(problem.discount, 1 - _SCOUT_DAMPING)
-        return policy, self.values + self._linear.solve(discount, residual, _REDUCTION**2)
+        return policy, self.values + self._linear.solve(discount, residual, _REDUCTION)
 
     def _relax(self, blocks: Indices, precision: Tolerance) -> None:
         problem, self.values = self._problem, self.values.copy()

@@ -39,15 +39,18 @@ class Tolerance:
     def excess(self, lower: Floats, upper: Floats) -> float:
         """Return the largest ratio of width to allowed width. At most 1 meets the tolerance."""
         with np.errstate(all="ignore"):
-            ratio = (upper - lower) / self.allowed(midpoint(lower, upper))
-        worst = float(ratio.max(where=lower != upper, initial=0.0))
+            allowed = self.allowed(midpoint(lower, upper)) if self.rtol else self.atol
+            ratio = (upper - lower) / allowed
+        worst = float(ratio.max(initial=0.0))
+        if np.isnan(worst):  # equal bounds pass, even if infinite or with nothing allowed
+            worst = float(ratio.max(where=lower != upper, initial=0.0))
         return np.inf if np.isnan(worst) else worst
 
 
 def midpoint(lower: Floats, upper: Floats) -> Floats:
     """Return the estimate between two bounds; if one is infinite, the value nearest to 0."""
     with np.errstate(invalid="ignore"):
-        middle = lower / 2 + upper / 2
+        middle = 0.5 * lower + 0.5 * upper
     return (
         middle
         if np.isfinite(middle).all()
