@@ -10,6 +10,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from certmdp.kernels.compiler import kernel
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.uint32]
 Integers = NDArray[np.integer[Any]]
@@ -46,7 +48,9 @@ def flags(values: ArrayLike) -> Flags:
 
 def offsets(lengths: ArrayLike) -> Indices:
     """Return where consecutive segments of these lengths begin, and where the last one ends."""
-    return indices(np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)]))
+    pointer = np.zeros(len(lengths := np.asarray(lengths)) + 1, np.uint32)
+    np.cumsum(lengths, dtype=np.uint32, out=pointer[1:])
+    return indices(pointer)
 
 
 def owners(pointer: Indices) -> Indices:
@@ -61,23 +65,43 @@ def owner(pointer: Indices, entry: int) -> int:
 
 def gather(pointer: Indices, segments: Integers) -> tuple[Indices, Integers]:
     """Return the offsets of these segments laid end to end, and where their entries come from."""
-    begin = pointer[segments].astype(np.int64)
-    lengths = pointer[1:][segments] - begin
-    packed = offsets(lengths)
-    return packed, np.repeat(begin - packed[:-1], lengths) + np.arange(packed[-1])
+    segments = segments.astype(np.int64, copy=False)
+    begin = pointer[:-1].take(segments)
+    packed = offsets(pointer[1:].take(segments) - begin)
+    entries = np.empty(packed[-1], np.int64)
+    _count_up(indices(begin), packed, entries)
+    return packed, entries
 
 
 def segment_sums(pointer: Indices, values: Floats) -> Floats:
-    """Return the sum of each segment; an empty one sums to 0."""
-    filled = pointer[:-1] < pointer[1:]
-    sums = np.zeros(len(filled), values.dtype)
-    sums[filled] = np.add.reduceat(values, pointer[:-1][filled])
+    """Return the sum of each segment, of doubles or fractions; an empty one sums to 0."""
+    assert pointer[-1] <= len(values)
+    is_exact = values.dtype == object
+    sums = np.zeros(len(pointer) - 1, object if is_exact else float)
+    (_add_up.py_func if is_exact else _add_up)(indices(pointer), numbers(values), sums)  # type: ignore[attr-defined]
     return sums
 
 
 def totals(groups: Integers, values: ArrayLike, size: int) -> Floats:
     """Return the sum of the values in each of `size` groups."""
     return np.bincount(groups, np.asarray(values), size).astype(np.float64)
+
+
+@kernel
+def _count_up(begin: Indices, packed: Indices, entries: Integers) -> None:
+    for segment in range(len(begin)):
+        first = unsigned(packed[segment])
+        for entry in range(first, unsigned(packed[segment + 1])):
+            entries[entry] = begin[segment] + (entry - first)
+
+
+@kernel
+def _add_up(pointer: Indices, values: Floats, sums: Floats) -> None:
+    for segment in range(len(sums)):
+        total = sums[segment]
+        for entry in range(unsigned(pointer[segment]), unsigned(pointer[segment + 1])):
+            total += values[entry]
+        sums[segment] = total
 
 
 def _read_only(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:

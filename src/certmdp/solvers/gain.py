@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certmdp.kernels.arrays import Floats, Indices, Integers, offsets, owners
+from certmdp.kernels.arrays import Floats, Indices, offsets, owners
 from certmdp.model.graph import NO_COMPONENT, EndComponents
 from certmdp.solvers import rational
 from certmdp.solvers.certificate import Residuals
@@ -22,6 +22,8 @@ from certmdp.solvers.stopping import Clock, Tolerance
 
 _FIRST_LEAK, _LAST_LEAK = 2e-8, 2.0**-52
 _LARGEST_STRIDE = 1e3  # a stage's values are this much larger than their differences
+
+AllowedWidth = Callable[[Floats, Floats], Floats]  # for brackets with these ends
 
 
 class Gains(NamedTuple):
@@ -39,29 +41,23 @@ class Gains(NamedTuple):
 def bracket_gains(
     problem: Problem,
     components: EndComponents,
-    allowed_width: Callable[[Floats, Floats], Floats],
+    allowed_width: AllowedWidth,
     clock: Clock,
 ) -> Gains:
     """Narrow each bracket to the width that `allowed_width` gives for it, if precision allows.
 
     The policy has a single closed class in each component.
     """
+    if components.size == 1 and components.internal.all() and not problem.is_terminal.any():
+        return _side_by_side(problem, offsets([problem.size]), allowed_width, clock)
     members = np.flatnonzero(components.component != NO_COMPONENT)
     members = members[np.argsort(components.component[members], kind="stable")]
+    node = np.zeros(problem.size, np.int64)
+    node[members] = np.arange(len(members))
+    choices = np.flatnonzero(components.internal)
+    inner, origin = renumbered(problem, node, choices, 0 * problem.initial[members])
     pointer = offsets(np.bincount(components.component[members]))
-    inner = problem
-    origin: Integers = np.arange(len(components.internal))
-    if components.size > 1 or len(members) < problem.size or not components.internal.all():
-        node = np.zeros(problem.size, np.int64)
-        node[members] = np.arange(len(members))
-        choices = np.flatnonzero(components.internal)
-        inner, origin = renumbered(problem, node, choices, 0 * problem.initial[members])
-
-    gains = _vanishing_discount(inner.in_doubles(), pointer, allowed_width, clock, communicate=True)
-    if inner.is_exact:
-        found = rational.optimal_gains(inner, pointer, gains.policy, clock)
-        gains = Gains(*_brackets(found, pointer), found.policy, found.values)
-    inner.graph.make_unichain(gains.policy, owners(pointer))
+    gains = _side_by_side(inner, pointer, allowed_width, clock)
     policy, values = problem.first_policy(), np.zeros(problem.size)
     policy[members], values[members] = origin[gains.policy], gains.relative_values
     return gains._replace(policy=policy, relative_values=values)
@@ -76,6 +72,19 @@ def bracket_everywhere(problem: Problem, tolerance: Tolerance, clock: Clock) -> 
     return _vanishing_discount(
         problem, offsets([problem.size]), allowed_width, clock, communicate=False
     )
+
+
+def _side_by_side(
+    problem: Problem, pointer: Indices, allowed_width: AllowedWidth, clock: Clock
+) -> Gains:
+    """Bracket a problem of end components alone, whose nodes run from `pointer[k]` to the next."""
+    doubles = problem.in_doubles()
+    gains = _vanishing_discount(doubles, pointer, allowed_width, clock, communicate=True)
+    if problem.is_exact:
+        found = rational.optimal_gains(problem, pointer, gains.policy, clock)
+        gains = Gains(*_brackets(found, pointer), found.policy, found.values.astype(float))
+    problem.graph.make_unichain(gains.policy, owners(pointer))
+    return gains
 
 
 def _brackets(found: Residuals, pointer: Indices) -> tuple[Floats, Floats]:
@@ -103,7 +112,7 @@ def _best_classes(
 def _vanishing_discount(
     problem: Problem,
     pointer: Indices,
-    allowed_width: Callable[[Floats, Floats], Floats],
+    allowed_width: AllowedWidth,
     clock: Clock,
     *,
     communicate: bool,

@@ -18,6 +18,7 @@ from certmdp.solvers.stopping import Clock
 
 # The share of the span that a plain sweep may leave, on average; and of the change that it makes.
 _SLOWEST_SWEEP, _SLOWEST_LONG_SWEEP, _SLOWEST_CHANGE = 0.85, 0.5, 0.7
+_SLOWEST_DESCENT = 0.01  # the share that the most steps may leave
 _MOST_SWEEPS, _MOST_STEPS = 60, 33
 _DIRECTIONS = 12  # that are kept orthogonal, between restarts
 _DELICATE = 1e-7  # a finer reduction is asked for where rare flows matter
@@ -43,8 +44,9 @@ class ChainSolver:
             system.sweep()
         while not system.finished:
             self.mixes_slowly = True
+            enough = _SLOWEST_DESCENT * system.span
             steps = system.descend(ladder.preconditioner(discount), *self._directions)
-            if not ladder.try_again(steps, system.finished):
+            if not ladder.adapt(steps, system.finished or system.span < enough):
                 break
         return system.solution() * scale
 

@@ -51,8 +51,8 @@ class Ladder:
         """Go up to the last incomplete factor at least."""
         self._level = max(self._level, len(self._limits))
 
-    def try_again(self, steps: int, succeeded: bool) -> bool:
-        """Take note of how an attempt went, and return whether a better one should follow."""
+    def adapt(self, steps: int, succeeded: bool) -> bool:
+        """Take note of how an attempt went, and return whether another is worth making."""
         self._steps = steps
         if not succeeded and self._level <= len(self._limits):
             self._level, self._failures = self._level + 1, self._failures + 1
@@ -61,7 +61,7 @@ class Ladder:
         self._credit += self._level > 1
         if self._credit > 2**self._failures:
             self._level, self._credit = self._level - 1, 0
-        return False
+        return succeeded
 
 
 def _incomplete_lu(

@@ -1,9 +1,12 @@
-"""How policy iteration is getting on, judged by the residuals of its rounds."""
+"""How policy iteration is getting on, and so how exact its next linear solve should be."""
 
 import numpy as np
 
 from certmdp.kernels.arrays import Flags, Floats, Indices
 
+# What a linear solve may leave of the residual.
+USUAL_REDUCTION, _ROUGH_REDUCTION, _FINEST_REDUCTION, _FINEST_WITH_CAUTION = 0.02, 0.2, 1e-7, 1e-11
+_MANY_CHANGES = 0.3  # a policy that changed in this share of the states will soon change again
 _CAUTION_PER_SETBACK, _GREATEST_CAUTION = 0.03, 1e-9
 _PATIENCE = 6  # rounds with neither a better residual nor a sound step to a new policy
 
@@ -14,38 +17,56 @@ class Progress:
     def __init__(self) -> None:
         self.has_front = False
         self.fronts = 0  # rounds that had one
-        self.caution = 1.0  # a factor for how rough a linear solve may be
-        self._idle, self._has_overshot = 0, False
+        self._caution, self._idle, self._has_overshot = 1.0, 0, False
         self._least = self._last = np.inf
-        self._changed: Flags | None = None
+        self._first: tuple[Floats, Floats] | None = None
+        self._changed = np.zeros(0, bool)
         self._policies: set[int] = set()
-
-    @property
-    def is_new(self) -> bool:
-        return self._changed is None
 
     @property
     def stalled(self) -> bool:
         return self._idle > _PATIENCE
 
-    def record_step(self, step: Floats) -> None:
-        """Exact policy iteration only raises values, so a fall undoes a rough solve's error."""
-        self._has_overshot = bool(step.min() < -0.01 * step.max())
+    @property
+    def is_cautious(self) -> bool:
+        """Whether rough solves have led the policy astray."""
+        return self._caution < 1
 
-    def record(self, residual: Floats, policy: Indices, changed: Flags) -> None:
+    def record(self, values: Floats, residual: Floats, policy: Indices, changed: Flags) -> None:
         """Take note of a round, in which the policy `changed` at some states."""
         peak = residual.argmax()
         span = float(residual[peak] - residual.min())
-        has_moved = self._changed is not None and changed[peak] and not self._changed[peak]
+        has_moved = self._first is not None and changed[peak] and not self._changed[peak]
         self.has_front = bool(has_moved and span > self._last / 2)
         self.fronts += self.has_front
-        self._last, self._changed = span, changed
+        self._first, self._last, self._changed = self._first or (values, residual), span, changed
         if span < 0.9 * self._least:
             self._least, self._idle = span, 0
             return
-        if self._has_overshot and changed.any() and self.caution > _GREATEST_CAUTION:
-            self.caution, self._idle = self.caution * _CAUTION_PER_SETBACK, 0
+        if self._has_overshot and changed.any() and self._caution > _GREATEST_CAUTION:
+            self._caution, self._idle = self._caution * _CAUTION_PER_SETBACK, 0
         # Policy iteration may improve for many rounds before its residual shows it.
         fingerprint = hash(policy.tobytes())
         self._idle += self._has_overshot or fingerprint in self._policies
         self._policies.add(fingerprint)
+
+    def record_step(self, step: Floats) -> None:
+        """Exact policy iteration only raises values, so a fall undoes a rough solve's error."""
+        self._has_overshot = bool(step.min() < -0.01 * step.max())
+
+    def reduction(self, excess: float, is_first: bool) -> float:
+        """Return what the next solve may leave of a residual `excess` times too large."""
+        changes = np.count_nonzero(self._changed)
+        if changes > _MANY_CHANGES * len(self._changed):
+            reduction = _ROUGH_REDUCTION
+        elif changes or is_first:
+            reduction = USUAL_REDUCTION
+        else:
+            reduction = min(max(0.2 / excess, _FINEST_REDUCTION), USUAL_REDUCTION)
+        return max(reduction * self._caution, _FINEST_WITH_CAUTION)
+
+    def largest_value(self, leak: float) -> float:
+        """Return more than any value can be in size, going by the first round."""
+        assert self._first is not None
+        values, residual = self._first
+        return 2 * float(np.abs(values).max() + np.abs(residual).max() / leak)

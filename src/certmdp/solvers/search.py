@@ -20,11 +20,9 @@ from certmdp.solvers.certificate import Ceilings, Residuals, measure
 from certmdp.solvers.chains import PolicyChain
 from certmdp.solvers.linear import ChainSolver
 from certmdp.solvers.problem import Problem
-from certmdp.solvers.progress import Progress
+from certmdp.solvers.progress import USUAL_REDUCTION, Progress
 from certmdp.solvers.stopping import Clock, Tolerance
 
-_REDUCTION = 0.02  # what a round's linear solve may leave of the residual
-_FINEST_REDUCTION, _FINEST_WITH_CAUTION = 1e-7, 1e-11
 _FIRST_DAMPING, _LAST_DAMPING = 1e-5, 1e-14
 _SCOUT_DAMPING = 1e-9
 _CHOICES_PER_ROUND = 4.5  # carrying values costs about a round for every so many choices of a node
@@ -47,11 +45,12 @@ class Search:
         self._problem, self._clock = problem, clock
         self._ceilings = Ceilings.where_worthwhile(problem)
         self._found: Residuals | None = None
-        self._largest = np.inf  # no value of the current run can be larger in size
         self._rounds, self._has_set_out, self._has_carried = 0, problem.policy is not None, False
 
     def set_discount(self, discount: float) -> None:
-        self._problem, self._found = self._problem.with_discount(discount), None
+        self._problem = self._problem.with_discount(discount)
+        if self.values.any():  # the residuals of zeros are the same for all discounts
+            self._found = None
 
     def resume(self, found: Residuals, bonus: Floats) -> None:
         """Go back to an earlier result, and on from there with another bonus."""
@@ -63,10 +62,8 @@ class Search:
         Its passes take the graph's blocks in turn, so they solve whatever is acyclic.
         """
         self.indifference = precision.atol / 8
-        problem = self._problem
-        blocks = problem.graph.blocks(problem.size if problem.is_undiscounted else _SHORT_BLOCK)
-        if len(blocks):
-            self._relax(blocks, precision)
+        if len(self._blocks):
+            self._relax(self._blocks, precision)
 
     def measure(self) -> Residuals:
         """Return the residuals of the current values, without the bonus."""
@@ -87,26 +84,22 @@ class Search:
             if may_set_out and (goals := self._distant_goals(residual)) is not None:
                 (self.policy, self.values), may_set_out = self._scout(goals), False
                 continue
-            if progress.is_new:
-                leak = max(1 - self._problem.discount, _LAST_DAMPING)
-                self._largest = 2 * float(np.abs(self.values).max() + np.abs(residual).max() / leak)
-            progress.record(residual, self.policy, changed)
+            progress.record(self.values, residual, self.policy, changed)
             if progress.stalled or not residual.any():
                 return found
-            self._rounds, may_set_out = self._rounds + 1, False
+            self._rounds, may_set_out, before = self._rounds + 1, False, self.values
             self._clock.report(
-                "Solving: round %d, error %.0e times the goal", self._rounds, remaining
+                "Solving: round %d, %.0e times the error allowed", self._rounds, remaining
             )
-
-            is_open = changed.any() or self._rounds == 1
-            reduction = (
-                _REDUCTION if is_open else np.clip(0.2 / remaining, _FINEST_REDUCTION, _REDUCTION)
-            )
-            before = self.values
-            self._evaluate(residual, reduction, progress.caution)
+            self._evaluate(residual, progress.reduction(remaining, self._rounds == 1), progress)
             progress.record_step(self.values - before)
             if changed.any() and self._linear.mixes_slowly:
                 self._carry(progress)
+
+    @cached_property
+    def _blocks(self) -> Indices:
+        problem = self._problem
+        return problem.graph.blocks(problem.size if problem.is_undiscounted else _SHORT_BLOCK)
 
     @cached_property
     def _chain(self) -> PolicyChain:
@@ -130,18 +123,18 @@ class Search:
         residual *= np.abs(residual) > found.noise
         return residual
 
-    def _evaluate(self, residual: Floats, reduction: float, caution: float) -> None:
+    def _evaluate(self, residual: Floats, reduction: float, progress: Progress) -> None:
         problem, discount = self._problem, self._problem.discount
-        reduction = max(reduction * caution, _FINEST_WITH_CAUTION)
         if problem.is_undiscounted:  # a policy that never terminates makes the system singular
             discount = min(discount, 1 - max(_FIRST_DAMPING * 0.1**self._rounds, _LAST_DAMPING))
-        holds = caution < 1 and problem.rows.adversarial and problem.policy is None
+        holds = progress.is_cautious and problem.rows.adversarial and problem.policy is None
         goal = reduction * np.abs(residual).max() if holds else 0.0
         for _ in range(_MOST_RESPONSES):
             self._chain.follow(self.policy, problem, self.values)
             self.values = self.values + self._linear.solve(discount, residual, reduction)
-            if caution < 1:  # errors feed on each other, so keep them from overflowing
-                np.clip(self.values, -self._largest, self._largest, out=self.values)
+            if progress.is_cautious:  # errors feed on each other, so keep them from overflowing
+                largest = progress.largest_value(max(1 - problem.discount, _LAST_DAMPING))
+                np.clip(self.values, -largest, largest, out=self.values)
             if not holds or self._clock.expired:
                 return
             residual = self._residual(self.policy)
@@ -184,7 +177,7 @@ class Search:
             return policy, self.values.copy()
         self._chain.follow(policy, problem, self.values)
         discount = min(problem.discount, 1 - _SCOUT_DAMPING)
-        return policy, self.values + self._linear.solve(discount, residual, _REDUCTION)
+        return policy, self.values + self._linear.solve(discount, residual, USUAL_REDUCTION)
 
     def _relax(self, blocks: Indices, precision: Tolerance) -> None:
         problem, self.values = self._problem, self.values.copy()
