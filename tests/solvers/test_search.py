@@ -41,6 +41,7 @@ def test_bounds_hold_the_value_that_a_direct_solve_gives(family, effort, monkeyp
     if effort == "complete factors":
         monkeypatch.setattr(preconditioners, "_INCOMPLETE_FACTORS", [])
         monkeypatch.setattr(preconditioners, "_MOST_STATES_UNDROPPED", 0)
+        monkeypatch.setattr(preconditioners, "_MOST_WORK_PER_ENTRY", np.inf)
     model, g = families.FAMILIES[family](900, 3), 0.9995
     solution = cm.solve(cm.MDP.from_csr(*model), cm.Discounted(g), rtol=1e-7)
     matrix = matrix_of(model)
@@ -112,6 +113,13 @@ def test_a_policy_and_nature_do_not_chase_each_other(sets):
     for seed in range(25):
         mdp = metastable(seed, 1e-3).within(**sets)
         assert cm.solve(mdp, cm.Discounted(0.9999), minimize=seed % 2).converged
+
+
+def test_a_complete_factor_is_not_tried_where_it_would_be_dense():
+    chains = [chain_of(family(4000)) for family in (families.garnet, families.queue)]
+    dense, sparse = (preconditioners._complete_lu(each.matrix, 0.9) for each in chains)
+    assert dense is None
+    assert sparse is not None
 
 
 def test_the_order_of_an_acyclic_chain_has_no_flow_backward():

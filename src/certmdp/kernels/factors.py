@@ -14,8 +14,6 @@ from certmdp.kernels.arrays import Floats, Indices, unsigned
 from certmdp.kernels.chain import SparseChain
 from certmdp.kernels.compiler import proposing_kernel
 
-_DROPPED_SHARE = 0.005  # counts as leaving after all, so that dropping cannot make a trap
-
 
 class Factor(NamedTuple):
     """(D - L) D^-1 (D - U).
@@ -112,7 +110,8 @@ def factorise(
             at += one
             leaving += flow[target]
             flow[target] = 0.0
-        leak += _DROPPED_SHARE * dropped
+        # The more of a row is dropped, the more of that must count as leaving, or it makes a trap.
+        leak += dropped * dropped / (dropped + leak + leaving)
         inverse_pivot[row] = 1.0 / (leak + leaving)
         lost[row] = leak * inverse_pivot[row]
     edge[size + size] = at

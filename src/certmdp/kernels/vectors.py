@@ -23,14 +23,21 @@ def steady_length(residual: Floats, image: Floats) -> float:
 
 @proposing_kernel
 def descend(
-    steps: Floats, images: Floats, squares: Floats, newest: int, x: Floats, residual: Floats
+    steps: Floats,
+    images: Floats,
+    squares: Floats,
+    newest: int,
+    known: int,
+    x: Floats,
+    residual: Floats,
 ) -> None:
-    """Make the newest image orthogonal to those before it, and take the best step along it."""
+    """Make the newest image orthogonal to the `known` ones, and take the best step along it."""
     step, image = steps[newest], images[newest]
-    for earlier in range(newest):
-        overlap = _dot(images[earlier], image) / squares[earlier]
-        _add(step, -overlap, steps[earlier])
-        _add(image, -overlap, images[earlier])
+    for earlier in range(known):
+        if earlier != newest:
+            overlap = _dot(images[earlier], image) / squares[earlier]
+            _add(step, -overlap, steps[earlier])
+            _add(image, -overlap, images[earlier])
     squares[newest] = _dot(image, image) + 1e-300
     length = _dot(image, residual) / squares[newest]
     _add(x, length, step)

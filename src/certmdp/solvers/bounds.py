@@ -82,25 +82,28 @@ def _tighten(
     every reward has no negative residual to spread, and one with it added has no positive one.
     """
 
-    def padded(margin: Floats, side: float) -> Certificate:
-        def excess(found: Residuals) -> float:
-            return _largest_ratio((found.high if side > 0 else -found.low) + margin, 0.9 * margin)
+    def padded(margin: Floats, side: float, useless: float) -> Certificate:
+        def excess(now: Residuals) -> float:
+            if _largest_ratio(side * (now.values - found.values), allowed) > useless:
+                return 0.0  # runs are too long for this margin, so there is no point in going on
+            return _largest_ratio((now.high if side > 0 else -now.low) + margin, 0.9 * margin)
 
         search.resume(found, side * margin)
         search.aim_for(tolerance.scaled(share / 2))
         return certify(problem, search.run(excess))
 
     best, share, floor = certify(problem, found), _share(problem), 4 * found.noise
-    excess = tolerance.excess(best.lower, best.upper)
+    excess, allowed = tolerance.excess(best.lower, best.upper), tolerance.allowed(found.values)
     while excess > 1 and not clock.expired:
-        wanted = share * tolerance.allowed(found.values)
-        margin = np.maximum(wanted, floor) * ~problem.is_terminal
-        below, upper = padded(margin, -1.0), np.minimum(best.upper, padded(margin, 1.0).upper)
+        is_last = share < _LEAST_SHARE or np.all(share * allowed <= floor)
+        margin = np.maximum(share * allowed, floor) * ~problem.is_terminal
+        below, above = (padded(margin, side, np.inf if is_last else 10.0) for side in (-1.0, 1.0))
+        upper = np.minimum(best.upper, above.upper)
         # A lower bound holds for its own policy only, so two cannot be mixed.
         ranks = [(tolerance.excess(each.lower, upper), -each.lower.sum()) for each in (best, below)]
         best = (below if ranks[1] < ranks[0] else best)._replace(upper=upper)
         before, excess = excess, min(ranks)[0]
-        if np.all(wanted <= floor) or before / 2 <= excess < np.inf or share < _LEAST_SHARE:
+        if is_last or (before / 2 <= excess < np.inf and excess < 10):
             break
         share /= 4 * min(max(excess, 1.0), 1e3)
     return best

@@ -136,11 +136,8 @@ def _vanishing_discount(
         search.set_discount(1.0)
         found = search.measure()
         lower, upper = _brackets(found, pointer)
-        if (
-            communicate
-            and leak < _FIRST_LEAK / 2
-            and np.any(upper - lower > allowed_width(lower, upper))
-        ):
+        is_stuck = leak < _FIRST_LEAK / 2 and np.any(upper - lower > (best.upper - best.lower) / 4)
+        if communicate and is_stuck:
             lower, found = _best_classes(problem, found, component, starts)
         # Where the gains differ the bracket never closes, and late stages only add rounding.
         better = (lower > best.lower)[component]

@@ -1,7 +1,7 @@
 """Approximate solutions of (I - gP) x = b for a policy's chain. They only propose.
 
-Plain sweeps go first, and suit chains that mix quickly. Once they have been slow, generalised
-conjugate residuals take over (Eisenstat, Elman and Schultz, 1983), with a preconditioner.
+Plain sweeps go first, and suit chains that mix quickly. Once they have been slow, preconditioned
+and truncated generalised conjugate residuals take over (Eisenstat, Elman and Schultz, 1983).
 
 Both stop on the residual's span: without terminal states, a constant residual is solved outright.
 """
@@ -18,9 +18,8 @@ from certmdp.solvers.stopping import Clock
 
 # The share of the span that a plain sweep may leave, on average; and of the change that it makes.
 _SLOWEST_SWEEP, _SLOWEST_LONG_SWEEP, _SLOWEST_CHANGE = 0.85, 0.5, 0.7
-_SLOWEST_DESCENT = 0.01  # the share that the most steps may leave
-_MOST_SWEEPS, _MOST_STEPS = 60, 33
-_DIRECTIONS = 12  # that are kept orthogonal, between restarts
+_MOST_SWEEPS, _MOST_STEPS = 60, 34
+_DIRECTIONS = 16  # the latest, which are kept orthogonal
 _DELICATE = 1e-7  # a finer reduction is asked for where rare flows matter
 
 
@@ -44,9 +43,9 @@ class ChainSolver:
             system.sweep()
         while not system.finished:
             self.mixes_slowly = True
-            enough = _SLOWEST_DESCENT * system.span
+            before = system.span
             steps = system.descend(ladder.preconditioner(discount), *self._directions)
-            if not ladder.adapt(steps, system.finished or system.span < enough):
+            if not ladder.adapt(steps, 0.0 if system.finished else system.span / before):
                 break
         return system.solution() * scale
 
@@ -106,12 +105,12 @@ class _System:
         x, residual = np.zeros_like(self.x), chain.inward(self.residual).copy()
         if not chain.may_end:  # a constant is the slowest direction of all, and is known
             steps[0], images[0], kept = 1.0, 1.0 - self.discount, 1
-            descend(steps, images, squares, 0, x, residual)
+            descend(steps, images, squares, 0, 0, x, residual)
         for count in range(_MOST_STEPS):
-            newest = kept + count % (_DIRECTIONS - 1)
+            newest = kept + count % (_DIRECTIONS - kept)
             precondition(residual, steps[newest])
             chain.multiply(self.discount, steps[newest], images[newest])
-            descend(steps, images, squares, newest, x, residual)
+            descend(steps, images, squares, newest, min(kept + count, _DIRECTIONS), x, residual)
             span = _span(residual)
             if not span > self.goal or self.clock.expired:
                 break

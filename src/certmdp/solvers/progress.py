@@ -5,8 +5,7 @@ import numpy as np
 from certmdp.kernels.arrays import Flags, Floats, Indices
 
 # What a linear solve may leave of the residual.
-USUAL_REDUCTION, _ROUGH_REDUCTION, _FINEST_REDUCTION, _FINEST_WITH_CAUTION = 0.02, 0.2, 1e-7, 1e-11
-_MANY_CHANGES = 0.3  # a policy that changed in this share of the states will soon change again
+USUAL_REDUCTION, _FINEST_REDUCTION, _FINEST_WITH_CAUTION = 0.02, 1e-7, 1e-11
 _CAUTION_PER_SETBACK, _GREATEST_CAUTION = 0.03, 1e-9
 _PATIENCE = 6  # rounds with neither a better residual nor a sound step to a new policy
 
@@ -56,13 +55,9 @@ class Progress:
 
     def reduction(self, excess: float, is_first: bool) -> float:
         """Return what the next solve may leave of a residual `excess` times too large."""
-        changes = np.count_nonzero(self._changed)
-        if changes > _MANY_CHANGES * len(self._changed):
-            reduction = _ROUGH_REDUCTION
-        elif changes or is_first:
-            reduction = USUAL_REDUCTION
-        else:
-            reduction = min(max(0.2 / excess, _FINEST_REDUCTION), USUAL_REDUCTION)
+        reduction = USUAL_REDUCTION
+        if not (is_first or self._changed.any()):  # the policy has settled, so go all the way
+            reduction = min(max(0.2 / excess, _FINEST_REDUCTION), reduction)
         return max(reduction * self._caution, _FINEST_WITH_CAUTION)
 
     def largest_value(self, leak: float) -> float:

@@ -27,6 +27,7 @@ _FIRST_DAMPING, _LAST_DAMPING = 1e-5, 1e-14
 _SCOUT_DAMPING = 1e-9
 _CHOICES_PER_ROUND = 4.5  # carrying values costs about a round for every so many choices of a node
 _SHORT_BLOCK = 64  # under a discount, longer blocks are left to the linear solves
+_SCOUTING_FRONT = 5  # the overdue one at which passes have shown that they are not enough
 _MOST_RESPONSES = 30  # of nature in one round; the next round goes on from there
 
 
@@ -162,7 +163,7 @@ class Search:
             there_and_back = [last, 0, 0, last] * (1 + self._has_carried)
             self._relax(np.array(there_and_back, np.uint32), Tolerance(0.0, np.inf))
             self._has_carried = True
-        if overdue == 2 and progress.has_front and not problem.is_undiscounted:
+        if overdue == _SCOUTING_FRONT and progress.has_front and not problem.is_undiscounted:
             self.values = np.maximum(self.values, self._scout(self.values == self.values.max())[1])
 
     def _scout(self, goals: Flags) -> tuple[Indices, Floats]:
