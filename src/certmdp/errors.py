@@ -19,8 +19,8 @@ class AssumptionWarning(UserWarning):
     """A log fails a test of what its bounds assume, so they may not hold."""
 
 
-def did_you_mean(word: object, candidates: Iterable[object]) -> str:
+def did_you_mean(word: object, candidates: Iterable[object], likeness: float = 0.6) -> str:
     """Return a sentence suggesting the nearest candidate, with a leading space, or nothing."""
     spelling = {str(name).casefold(): str(name) for name in islice(candidates, _MOST_CANDIDATES)}
-    nearest = get_close_matches(str(word).casefold(), spelling, n=1)
+    nearest = get_close_matches(str(word).casefold(), spelling, n=1, cutoff=likeness)
     return f" Did you mean {spelling[nearest[0]]!r}?" if nearest else ""

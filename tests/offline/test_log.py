@@ -373,3 +373,9 @@ def test_labels_that_look_alike_get_a_note(tmp_path):
     log = read(tmp_path, "state,action,next_state,reward A+,run,A-,1 A-,RUN.,A+,0")
     (note,) = cm.learn(log, cm.Discounted(0.5)).notes
     assert "actions 'RUN.' and 'run' count as two" in note
+
+
+def test_a_missing_column_says_how_to_name_ones_own():
+    frame = pl.DataFrame({"state": ["a", "a"], "Condition": ["x", "y"]})
+    with pytest.raises(cm.InputError, match=r"no column 'action'\. The columns .* --state COLUMN"):
+        cm.read_log(frame)

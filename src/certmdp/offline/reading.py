@@ -48,6 +48,7 @@ def tallies(
             what=what,
             encoding=encoding,
             repeating=repeating,
+            remedy="Add it, or name yours, as in state= or --state COLUMN.",
         )
         try:
             try:

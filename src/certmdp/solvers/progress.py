@@ -6,7 +6,7 @@ from certmdp.kernels.arrays import Flags, Floats, Indices
 
 # What a linear solve may leave of the residual.
 USUAL_REDUCTION, _FINEST_REDUCTION, _FINEST_WITH_CAUTION = 0.02, 1e-7, 1e-11
-_CAUTION_PER_SETBACK, _GREATEST_CAUTION = 0.03, 1e-9
+_CAUTION_PER_SETBACK, _MOST_SETBACKS = 0.03, 7
 _PATIENCE = 6  # rounds with neither a better residual nor a sound step to a new policy
 
 
@@ -16,7 +16,7 @@ class Progress:
     def __init__(self) -> None:
         self.has_front = False
         self.fronts = 0  # rounds that had one
-        self._caution, self._idle, self._has_overshot = 1.0, 0, False
+        self._setbacks, self._idle, self._has_overshot = 0, 0, False
         self._least = self._last = np.inf
         self._first: tuple[Floats, Floats] | None = None
         self._changed = np.zeros(0, bool)
@@ -28,8 +28,8 @@ class Progress:
 
     @property
     def is_cautious(self) -> bool:
-        """Whether rough solves have led the policy astray."""
-        return self._caution < 1
+        """Whether rough solves have led the policy astray. Once is common, and harmless."""
+        return self._setbacks > 1
 
     def record(self, values: Floats, residual: Floats, policy: Indices, changed: Flags) -> None:
         """Take note of a round, in which the policy `changed` at some states."""
@@ -42,8 +42,8 @@ class Progress:
         if span < 0.9 * self._least:
             self._least, self._idle = span, 0
             return
-        if self._has_overshot and changed.any() and self._caution > _GREATEST_CAUTION:
-            self._caution, self._idle = self._caution * _CAUTION_PER_SETBACK, 0
+        if self._has_overshot and changed.any() and self._setbacks < _MOST_SETBACKS:
+            self._setbacks, self._idle = self._setbacks + 1, 0
         # Policy iteration may improve for many rounds before its residual shows it.
         fingerprint = hash(policy.tobytes())
         self._idle += self._has_overshot or fingerprint in self._policies
@@ -58,7 +58,8 @@ class Progress:
         reduction = USUAL_REDUCTION
         if not (is_first or self._changed.any()):  # the policy has settled, so go all the way
             reduction = min(max(0.2 / excess, _FINEST_REDUCTION), reduction)
-        return max(reduction * self._caution, _FINEST_WITH_CAUTION)
+        caution = _CAUTION_PER_SETBACK ** max(self._setbacks - 1, 0)
+        return max(reduction * caution, _FINEST_WITH_CAUTION)
 
     def largest_value(self, leak: float) -> float:
         """Return more than any value can be in size, going by the first round."""

@@ -2,7 +2,7 @@
 
 Each round sweeps once, then moves v by the x that solves (I - gP) x = T v - v roughly, with P the
 greedy policy's chain: Newton's method on the Bellman equation (Puterman and Brumelle, 1979).
-Against an adversary that may cycle, so after a setback the policy is held until nature's response
+Against an adversary that may cycle, so after setbacks the policy is held until nature's response
 settles (Hoffman and Karp, 1966).
 Where values must travel far, Gauss-Seidel passes and a search of the graph carry them.
 Nothing here is trusted.
@@ -63,7 +63,8 @@ class Search:
         Its passes take the graph's blocks in turn, so they solve whatever is acyclic.
         """
         self.indifference = precision.atol / 8
-        if len(self._blocks):
+        # A penalty calls for no new policy, so a factor that is at hand does better.
+        if len(self._blocks) and not (self._rounds and self.bonus.min() < 0):
             self._relax(self._blocks, precision)
 
     def measure(self) -> Residuals:

@@ -72,8 +72,9 @@ class Wanted:
             if name not in found:
                 listed = [shown(cell) for cell in header if cell]
                 listed[_MOST_LISTED:] = ["..."] if listed[_MOST_LISTED:] else []
+                hint = did_you_mean(name, unclaimed, likeness=0.7)  # 'condition' is no 'action'
                 raise InputError(
-                    f"{place}: there is no column {name!r}.{did_you_mean(name, unclaimed)} The"
+                    f"{place}: there is no column {name!r}.{hint} The"
                     f" columns are: {', '.join(listed) or 'none'}. {self.remedy}"
                 )
         for name in self.optional:

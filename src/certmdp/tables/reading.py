@@ -4,7 +4,6 @@ import io
 import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -57,16 +56,16 @@ def read_batches(
     encoding: str = "utf-8",
     repeating: Sequence[str] = (),
     whole: bool = False,
+    remedy: str = Wanted.remedy,
 ) -> Generator[Table, None, None]:
     """Read as `read_table` does, but a large table in batches, unless it is wanted `whole`.
 
     Cells read the same either way: where they might not, `WholeTableNeededError` is raised.
-    Columns with few distinct values are read faster if they are named as `repeating`.
+    Columns with few distinct values are read faster if they are named as `repeating`. The `remedy`
+    is for a missing column.
     """
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {what} frame"
-    wanted = Wanted(name, required, optional, repeating)
-    if what.startswith("log"):
-        wanted = replace(wanted, remedy="Add it, or name yours, as in state= or --state COLUMN.")
+    wanted = Wanted(name, required, optional, repeating, remedy)
     if isinstance(source, str | os.PathLike):
         yield from _read_file(wanted, what, encoding, whole)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
