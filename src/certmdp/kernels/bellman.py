@@ -6,9 +6,10 @@ State s may use the choices from `first[s]` up to `last[s]`. A state with none k
 import numpy as np
 
 from certmdp.kernels.arrays import Floats, Indices, signed, unsigned
-from certmdp.kernels.compiler import row_kernel
+from certmdp.kernels.compiler import inlined, row_kernel
 from certmdp.kernels.rows import LOOKAHEAD, ROUNDOFF, Rows
 
+_CHOICES_AHEAD = 48
 _SLOWEST_PASS = 0.5  # how much of the last pass's movement the next may make, on average
 
 
@@ -45,27 +46,42 @@ def sweep(
             continue
         if remembers and state + unsigned(LOOKAHEAD) < unsigned(end):
             rows.prefetch(policy[state + unsigned(LOOKAHEAD)])
-        choice = current = greedy = unsigned(policy[state])
+        current = greedy = unsigned(policy[state])
         level = values[state] - rise
-        best = kept = most = bar = -np.inf
-        best_error = kept_error = 0.0
-        for _ in range(beyond - least):  # from the current choice on, since it is likely best
-            if not (remembers and ceiling[choice] < bar):
-                residual, error, _ = rows.backup(choice, state, values, discount)
-                most = residual + error if residual + error > most else most
-                if remembers:  # the second error covers the rounding of these sums
-                    ceiling[choice] = residual + 2.0 * error + level
-                if choice == current:
-                    kept, kept_error = residual - error, error
-                if residual - error > best:
-                    best, best_error, greedy = residual - error, error, choice
-                    bar = best - error + level
-            choice = least if choice + unsigned(1) == beyond else choice + unsigned(1)
+        # The current choice goes first, since it is likely best and so sets a high bar.
+        residual, error, _ = rows.backup(current, state, values, discount)
+        best = kept = residual - error
+        best_error = kept_error = error
+        most, bar = residual + error, best - error + level
+        if remembers:
+            ceiling[current] = _ceiling(residual, error, level)
+        for choice in range(least, beyond):
+            if choice == current or (remembers and ceiling[choice] < bar):
+                continue
+            _read_ahead(rows, choice)
+            residual, error, _ = rows.backup(choice, state, values, discount)
+            most = residual + error if residual + error > most else most
+            if remembers:
+                ceiling[choice] = _ceiling(residual, error, level)
+            if residual - error > best:
+                best, best_error, greedy = residual - error, error, choice
+                bar = best - error + level
         grain = 2.0 * ROUNDOFF * abs(values[state])
         # Switching for a gain that rounding could explain would never end.
         if best > kept + 2.0 * kept_error + grain + indifference:
             policy[state], kept, kept_error = greedy, best, best_error
         low[state], high[state], noise[state] = kept, most, 2.0 * kept_error + grain
+
+
+@inlined
+def _ceiling(residual: float, error: float, level: float) -> float:
+    return residual + 2.0 * error + level  # the second error covers the rounding of these sums
+
+
+@inlined
+def _read_ahead(rows: Rows, choice: int) -> None:
+    """The processor loses track of the stream of rows among the scattered reads of values."""
+    rows.prefetch(min(choice + unsigned(_CHOICES_AHEAD), unsigned(len(rows.reward) - 1)))
 
 
 @row_kernel

@@ -80,16 +80,20 @@ def _tighten(
     The checker spreads the worst residual over all states, which is too coarse for small values
     beside large ones, and impossible without discounting. But a solution with a margin taken off
     every reward has no negative residual to spread, and one with it added has no positive one.
+
+    If v + w is above, w exceeds its own mean one step later under v's policy. So v - w is below,
+    but for the residuals of v, and mostly needs no further work.
     """
 
-    def padded(margin: Floats, side: float, useless: float) -> Certificate:
+    def padded(margin: Floats, side: float, start: Floats, useless: float) -> Certificate:
         def excess(now: Residuals) -> float:
             if _largest_ratio(side * (now.values - found.values), allowed) > useless:
                 return 0.0  # runs are too long for this margin, so there is no point in going on
             return _largest_ratio((now.high if side > 0 else -now.low) + margin, 0.9 * margin)
 
-        search.resume(found, side * margin)
-        search.aim_for(tolerance.scaled(share / 2))
+        search.restart(start, found.policy, side * margin)
+        if start is found.values:
+            search.aim_for(tolerance.scaled(share / 2))
         return certify(problem, search.run(excess))
 
     best, share, floor = certify(problem, found), _share(problem), 4 * found.noise
@@ -97,7 +101,11 @@ def _tighten(
     while excess > 1 and not clock.expired:
         is_last = share < _LEAST_SHARE or np.all(share * allowed <= floor)
         margin = np.maximum(share * allowed, floor) * ~problem.is_terminal
-        below, above = (padded(margin, side, np.inf if is_last else 10.0) for side in (-1.0, 1.0))
+        useless = np.inf if is_last else 10.0
+        above = padded(margin, 1.0, found.values, useless)
+        lift = above.upper - found.values
+        start = found.values - lift if _largest_ratio(lift, allowed) < 0.5 else found.values
+        below = padded(margin, -1.0, start, useless)
         upper = np.minimum(best.upper, above.upper)
         # A lower bound holds for its own policy only, so two cannot be mixed.
         ranks = [(tolerance.excess(each.lower, upper), -each.lower.sum()) for each in (best, below)]

@@ -53,9 +53,9 @@ class Search:
         if self.values.any():  # the residuals of zeros are the same for all discounts
             self._found = None
 
-    def resume(self, found: Residuals, bonus: Floats) -> None:
-        """Go back to an earlier result, and on from there with another bonus."""
-        self._found, self.values, self.policy, self.bonus = found, found.values, found.policy, bonus
+    def restart(self, values: Floats, policy: Indices, bonus: Floats) -> None:
+        """Go on from these values, with another bonus."""
+        self.values, self.policy, self.bonus = values, policy, bonus
 
     def aim_for(self, precision: Tolerance) -> None:
         """Say how small the residuals should get, and try a short cut there.
@@ -63,8 +63,7 @@ class Search:
         Its passes take the graph's blocks in turn, so they solve whatever is acyclic.
         """
         self.indifference = precision.atol / 8
-        # A penalty calls for no new policy, so a factor that is at hand does better.
-        if len(self._blocks) and not (self._rounds and self.bonus.min() < 0):
+        if len(self._blocks):
             self._relax(self._blocks, precision)
 
     def measure(self) -> Residuals:
