@@ -94,7 +94,7 @@ class Posterior(NamedTuple):
             for outcome in range(signed(pointer[row]), stop):
                 weight[outcome] /= total
                 mean[row] += weight[outcome] * reward[outcome]
-        return PointRows(pointer, successor, weight, mean, mean)
+        return PointRows(pointer, successor, weight, mean, mean, False)
 
 
 @inlined

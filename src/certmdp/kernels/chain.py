@@ -5,9 +5,9 @@ A state with an empty row is terminal: its equation is x = b.
 
 from typing import NamedTuple
 
-from certmdp.kernels.arrays import Flags, Floats, Indices, Integers, signed, unsigned
+from certmdp.kernels.arrays import Floats, Indices, Integers, signed, unsigned
 from certmdp.kernels.compiler import proposing_kernel, row_kernel
-from certmdp.kernels.rows import LOOKAHEAD, Rows, look_ahead
+from certmdp.kernels.rows import LOOKAHEAD, Rows, is_run, look_ahead
 
 
 class SparseChain(NamedTuple):
@@ -34,42 +34,52 @@ def extract(
     begin: int,
     end: int,
     rows: Rows,
-    stale: Flags,
+    stale: Integers,
     discount: float,
     values: Floats,
     policy: Indices,
     position: Integers,
     chain: SparseChain,
 ) -> None:
-    """Copy the distributions that the policy meets into the rows that are stale.
+    """Copy the distributions that the policy meets, for the states in `stale[begin:end]`.
 
     Unless `position` is empty, the chain numbers state s as `position[s]`.
     """
-    for state in range(unsigned(begin), unsigned(end)):
-        ahead = state + unsigned(LOOKAHEAD)
-        if ahead < unsigned(end) and stale[ahead]:
-            rows.prefetch(policy[ahead])
-        if stale[state]:
-            row = unsigned(position[state]) if len(position) else state
-            choice, at = unsigned(policy[state]), signed(chain.begin[row])
-            chain.end[row] = rows.respond(
-                choice, state, values, discount, chain.successor, chain.probability, at
-            )
-            if len(position):
-                for entry in range(unsigned(at), unsigned(chain.end[row])):
-                    chain.successor[entry] = position[chain.successor[entry]]
+    for index in range(unsigned(begin), unsigned(end)):
+        if index + unsigned(LOOKAHEAD) < unsigned(end):
+            rows.prefetch(policy[unsigned(stale[index + unsigned(LOOKAHEAD)])])
+        state = unsigned(stale[index])
+        row = unsigned(position[state]) if len(position) else state
+        choice, at = unsigned(policy[state]), signed(chain.begin[row])
+        chain.end[row] = rows.respond(
+            choice, state, values, discount, chain.successor, chain.probability, at
+        )
+        if len(position):
+            for entry in range(unsigned(at), unsigned(chain.end[row])):
+                chain.successor[entry] = position[chain.successor[entry]]
 
 
 @proposing_kernel
 def multiply(
-    begin: int, end: int, chain: SparseChain, discount: float, x: Floats, product: Floats
+    begin: int,
+    end: int,
+    chain: SparseChain,
+    ascending: bool,
+    discount: float,
+    x: Floats,
+    product: Floats,
 ) -> None:
-    """Write (I - gP) x, in differences."""
+    """Write (I - gP) x, in differences. For `ascending`, see `PointRows`."""
     for state in range(unsigned(begin), unsigned(end)):
         here, drift = x[state], 0.0
         first, last = unsigned(chain.begin[state]), unsigned(chain.end[state])
-        look_ahead(x, chain.successor, first, last)
-        for entry in range(first, last):
-            drift += chain.probability[entry] * (here - x[chain.successor[entry]])
+        if is_run(ascending, chain.successor, first, last):
+            lowest = unsigned(chain.successor[first])
+            for offset in range(last - first):
+                drift += chain.probability[first + offset] * (here - x[lowest + offset])
+        else:
+            look_ahead(x, chain.successor, first, last)
+            for entry in range(first, last):
+                drift += chain.probability[entry] * (here - x[chain.successor[entry]])
         leak = 1.0 - discount if first < last else 1.0
         product[state] = leak * here + discount * drift

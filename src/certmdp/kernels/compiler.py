@@ -61,6 +61,12 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(**_INLINED)(function))
 
 
+@register_jitable(**_INLINED, fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+def in_any_order(total: float, term: float) -> float:
+    """Add a term to a loop's sum, whose additions, and nothing else, may then be regrouped."""
+    return total + term
+
+
 def compiled_method(declaration: Callable[..., Any]) -> None:
     """Let kernels call the method that a protocol declares on the package's named tuples.
 

@@ -22,11 +22,12 @@ from certmdp.kernels.arrays import (
     numbers,
     unsigned,
 )
-from certmdp.kernels.compiler import compiled_method, inlined, prefetch
+from certmdp.kernels.compiler import compiled_method, in_any_order, inlined, prefetch, row_kernel
 
 ROUNDOFF = 2.0**-53  # the relative error of one operation on doubles
 UNDERFLOW = 2.0**-1000  # more than a row of any permitted length can lose to underflow
 LOOKAHEAD = 8  # how many states ahead a row is prefetched
+SHORTEST_RUN = 32  # of consecutive successors that vector instructions pay for
 _OUTCOMES_AHEAD, _CACHED_VALUES = 48, 400_000
 
 
@@ -111,6 +112,17 @@ def look_ahead(values: Floats, successor: Indices, begin: int, end: int) -> None
 
 
 @inlined
+def is_run(ascending: bool, successor: Indices, begin: int, end: int) -> bool:
+    """Whether a long row leads to consecutive nodes, as a dense one does.
+
+    Its other successors then need not be read, which is a third of its bytes.
+    """
+    last = end - unsigned(1)
+    is_long = ascending and end - begin >= unsigned(SHORTEST_RUN)
+    return is_long and unsigned(successor[last] - successor[begin]) == last - begin
+
+
+@inlined
 def worth(rows: Any, outcome: int, here: float, values: Floats, discount: float) -> float:
     """Return an uncertain row's value for one outcome, in differences, signed for minimising."""
     change = values[rows.successor[outcome]] - here
@@ -133,6 +145,7 @@ class PointRows(NamedTuple):
     In a row of k outcomes, each `probability` may be off by 2k roundoffs from the exactly
     normalised one, and `reward` by 3k + 4 roundoffs of `abs(reward_size)` from the exact mean.
     For exact arithmetic, which runs no kernel on them, the arrays may hold fractions.
+    `ascending` promises that the successors rise strictly within every row.
     """
 
     choice_ptr: Indices
@@ -140,6 +153,7 @@ class PointRows(NamedTuple):
     probability: Floats
     reward: Floats
     reward_size: Floats
+    ascending: bool = False
 
     @property
     def adversarial(self) -> bool:
@@ -164,7 +178,7 @@ class PointRows(NamedTuple):
         return self._replace(reward=nothing, reward_size=nothing)
 
     def leading_to(self, successor: Indices) -> Self:
-        return self._replace(successor=indices(successor))
+        return self._replace(successor=indices(successor), ascending=False)
 
     def selected(self, choices: Integers) -> Self:
         pointer, outcomes = gather(self.choice_ptr, choices)
@@ -174,6 +188,7 @@ class PointRows(NamedTuple):
             numbers(self.probability[outcomes]),
             numbers(self.reward[choices]),
             numbers(self.reward_size[choices]),
+            self.ascending,
         )
 
     def prefetch(self, choice: int) -> None:
@@ -187,19 +202,26 @@ class PointRows(NamedTuple):
         self, choice: int, state: int, values: Floats, discount: float
     ) -> tuple[float, float, float]:
         here = values[state]
-        begin, end = self.choice_ptr[choice], self.choice_ptr[unsigned(choice + 1)]
-        look_ahead(values, self.successor, unsigned(begin), unsigned(end))
+        begin = unsigned(self.choice_ptr[choice])
+        end = unsigned(self.choice_ptr[unsigned(choice + 1)])
         drift = spread = leaving = 0.0
-        for outcome in range(unsigned(begin), unsigned(end)):
-            successor, probability = self.successor[outcome], self.probability[outcome]
-            step = probability * (values[successor] - here)
-            drift += step
-            spread += abs(step)
-            leaving += probability * (successor != state)
+        if is_run(self.ascending, self.successor, begin, end):
+            first, leaving = unsigned(self.successor[begin]), 1.0
+            for offset in range(end - begin):
+                step = self.probability[begin + offset] * (values[first + offset] - here)
+                drift, spread = in_any_order(drift, step), in_any_order(spread, abs(step))
+        else:
+            look_ahead(values, self.successor, begin, end)
+            for outcome in range(begin, end):
+                successor, probability = self.successor[outcome], self.probability[outcome]
+                step = probability * (values[successor] - here)
+                drift += step
+                spread += abs(step)
+                leaving += probability * (successor != state)
         decay = (1.0 - discount) * here
-        # The stored numbers and the sum above account for at most 3k + 8 roundoffs of `size`
-        # (Higham, Accuracy and Stability of Numerical Algorithms, 3.1). The rest covers terms of
-        # second order, this bound's own rounding, and adding it to the residual.
+        # The stored numbers and the sum, in any order, account for at most 3k + 8 roundoffs of
+        # `size` (Higham, Accuracy and Stability of Numerical Algorithms, 3.1). The rest covers
+        # terms of second order, this bound's own rounding, and adding it to the residual.
         size = abs(self.reward_size[choice]) + discount * spread + abs(decay)
         error = (end - begin + 4.0) * (4.0 * ROUNDOFF) * size + UNDERFLOW
         return self.reward[choice] + discount * drift - decay, error, leaving
@@ -219,3 +241,23 @@ class PointRows(NamedTuple):
             probability[unsigned(at)] = self.probability[unsigned(outcome)]
             at += 1
         return at
+
+
+def mean_rewards(pointer: Indices, weight: Floats, reward: Floats) -> tuple[Floats, Floats]:
+    """Return each segment's weighted sum, of doubles or fractions, and its `reward_size`."""
+    is_exact = object in (weight.dtype, reward.dtype)
+    mean, size = np.zeros((2, len(pointer) - 1), object if is_exact else float)
+    weigh = _weigh.py_func if is_exact else _weigh  # type: ignore[attr-defined]
+    weigh(pointer, numbers(weight), numbers(reward), mean, size)
+    return numbers(mean), numbers(size)
+
+
+@row_kernel
+def _weigh(pointer: Indices, weight: Floats, reward: Floats, mean: Floats, size: Floats) -> None:
+    for segment in range(len(mean)):
+        total, magnitude = mean[segment], size[segment]
+        for entry in range(unsigned(pointer[segment]), unsigned(pointer[segment + 1])):
+            term = weight[entry] * reward[entry]
+            total += term
+            magnitude += abs(term) + UNDERFLOW * (reward[entry] != 0)
+        mean[segment], size[segment] = total, magnitude

@@ -1,6 +1,7 @@
 """Run a kernel over all states in blocks, on several threads when that pays."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -8,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 _LEAST_WORK_PER_THREAD = 150_000  # below this many nanoseconds, waking a thread costs more
+_BLOCKS_PER_THREAD = 8
 _MOST_WORK_PER_BLOCK = 20_000_000  # Python, and so Ctrl-C, gets a turn between blocks
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -31,11 +33,24 @@ def in_blocks(kernel: Callable[..., None], size: int, work: int, *arguments: Any
     if threads < 2 and work < _MOST_WORK_PER_BLOCK:
         kernel(0, size, *arguments)
         return
-    count = threads * (1 + work // (threads * _MOST_WORK_PER_BLOCK))
-    blocks = list(pairwise(size * block // count for block in range(count + 1)))
-    for batch in range(0, count, threads):
-        own, *others = blocks[batch : batch + threads]
-        running = [_pool().submit(kernel, *block, *arguments) for block in others]
-        kernel(*own, *arguments)
-        for future in running:
-            future.result()
+    count = min(_BLOCKS_PER_THREAD * threads, 2 * work // _LEAST_WORK_PER_THREAD)
+    count = max(count, 1 + work // _MOST_WORK_PER_BLOCK)
+    # A thread takes the next block when it is free, since some wake late and some blocks are slow.
+    waiting = deque(pairwise(size * block // count for block in range(count + 1)))
+
+    def take_blocks() -> None:
+        while True:
+            try:
+                block = waiting.popleft()
+            except IndexError:
+                return
+            kernel(*block, *arguments)
+
+    helpers = [_pool().submit(take_blocks) for _ in range(threads - 1)]
+    try:
+        take_blocks()
+    finally:
+        waiting.clear()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()

@@ -21,9 +21,8 @@ from certmdp.kernels.arrays import (
     offsets,
     owner,
     owners,
-    segment_sums,
 )
-from certmdp.kernels.rows import UNDERFLOW, PointRows
+from certmdp.kernels.rows import SHORTEST_RUN, PointRows, mean_rewards
 from certmdp.model.distributions import Namer, check_distributions, check_rewards, normalised
 from certmdp.model.space import Space
 from certmdp.model.uncertainty import Uncertainty, check_reward_intervals, checked_intervals
@@ -50,6 +49,7 @@ class Law:
     typed: Mapping[float, Fraction] = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
     _scaled: tuple[Floats, Floats] | None = None  # some probabilities, and the same normalised
+    _ascending: Indices | None = None  # some successors, if they rise strictly within every row
 
     @property
     def n_choices(self) -> int:
@@ -136,6 +136,8 @@ class Law:
             law = law._select(choice_ptr, possible, slice(None))
         scaled = normalised(law.choice_ptr, law.probability, sums)
         law = replace(law, _scaled=(law.probability, scaled))
+        if len(law.successor) >= SHORTEST_RUN * law.n_choices and law._successors_rise():
+            law = replace(law, _ascending=law.successor)
         if law.pays_by_outcome:
             leading = law.reward[law.choice_ptr[:-1]]
             if np.array_equal(np.repeat(leading, np.diff(law.choice_ptr)), law.reward):
@@ -147,11 +149,10 @@ class Law:
     def merged(self) -> Self:
         """Return the law in which outcomes that are alike in every way are one."""
         assert self.uncertainty is None  # each outcome has its own interval
+        if self._successors_rise():
+            return self
         choice, reward = owners(self.choice_ptr), self.outcome_rewards()
         ends = np.zeros(len(choice), bool) if self.terminated is None else self.terminated
-        rising = (self.successor[1:] > self.successor[:-1]) | (choice[1:] != choice[:-1])
-        if rising.all():
-            return self
         keys = (reward, ends, self.successor, choice)
         order = np.lexsort(keys)
         differs = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
@@ -174,15 +175,20 @@ class Law:
             probability = self._scaled[1]
         else:
             probability = normalised(self.choice_ptr, self.probability)
-        reward = size = self.reward
+        reward = size = numbers(self.reward)
         if self.pays_by_outcome:
-            terms = probability * self.reward
-            reward = segment_sums(self.choice_ptr, terms)
-            size = segment_sums(self.choice_ptr, np.abs(terms) + UNDERFLOW * (self.reward != 0))
+            reward, size = mean_rewards(self.choice_ptr, probability, self.reward)
         successor = self.successor
         if self.terminated is not None:
             successor = indices(np.where(self.terminated, end, successor))
-        return PointRows(self.choice_ptr, successor, probability, numbers(reward), numbers(size))
+        ascending = successor is self._ascending
+        return PointRows(self.choice_ptr, successor, probability, reward, size, ascending)
+
+    def _successors_rise(self) -> bool:
+        rising = np.ones(len(self.successor) + 1, bool)
+        np.greater(self.successor[1:], self.successor[:-1], out=rising[1:-1])
+        rising[self.choice_ptr] = True
+        return bool(rising.all())
 
     def _select(self, choice_ptr: Indices, outcomes: Integers, choices: Integers | slice) -> Self:
         return type(self)(

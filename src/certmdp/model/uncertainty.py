@@ -94,7 +94,7 @@ class Uncertainty:
 
     def rows(self, nominal: PointRows, outcome_reward: Floats, side: float) -> Rows:
         """Return the rows in which nature minimises (side 1) or maximises (-1) these rewards."""
-        pointer, successor, probability, _, _ = nominal
+        pointer, successor, probability = nominal[:3]
         nothing, paid = floats(np.zeros(len(pointer) - 1)), floats(outcome_reward)
         if self.kl is not None:
             radius, unlisted = floats(nothing + self.kl), floats(nothing + np.nan)

@@ -36,6 +36,7 @@ class PolicyChain:
         self.row_length = entries // problem.size
         self.has_long_rows = self.row_length >= _LONG_ROW
         self.may_end = not self._is_active.all()
+        self._ascending = isinstance(problem.rows, PointRows) and problem.rows.ascending
         self.version = 0  # counts the changes to the matrix
         self._order = self._position = np.empty(0, np.int64)
         self._backflow: float | None = None  # right after the last ordering
@@ -44,13 +45,13 @@ class PolicyChain:
     def follow(self, policy: Indices, problem: Problem, values: Floats) -> SparseChain:
         """Take on the rows of a policy, with nature responding to these values."""
         self._followed = policy, problem, values
-        stale = self._is_active.copy()
+        is_stale = self._is_active
         if isinstance(problem.rows, PointRows):
-            stale &= policy != self._policy
-        if count := int(np.count_nonzero(stale)):
+            is_stale = is_stale & (policy != self._policy)
+        if len(stale := np.flatnonzero(is_stale)):
             arguments = (problem.rows.facing(values), stale, problem.discount, values, policy)
-            work = 2 * problem.work * count // max(len(problem.rows.reward), 1)
-            in_blocks(extract, problem.size, work, *arguments, self._position, self.matrix)
+            work = 2 * problem.work * len(stale) // max(len(problem.rows.reward), 1)
+            in_blocks(extract, len(stale), work, *arguments, self._position, self.matrix)
             self._policy[:] = policy
             self.version += 1
         return self.matrix
@@ -84,12 +85,13 @@ class PolicyChain:
 
     def multiply(self, discount: float, x: Floats, product: Floats) -> None:
         """Write (I - gP) x, in the matrix's order."""
-        in_blocks(multiply, len(x), len(self.matrix.successor), self.matrix, discount, x, product)
+        arguments = (self.matrix, self._ascending, discount, x, product)
+        in_blocks(multiply, len(x), len(self.matrix.successor), *arguments)
 
     def _renumber(self, order: Integers) -> None:
         numbers = np.arange(len(order))
         self._order, self._position = self.inward(numbers).take(order), np.empty_like(numbers)
-        self._position[self._order] = numbers
+        self._position[self._order], self._ascending = numbers, False
         self._clear(self.inward(self._room))
         self.follow(*self._followed)
 

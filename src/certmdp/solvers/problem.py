@@ -81,7 +81,7 @@ class Problem:
         if not self.is_exact:
             return self
         assert isinstance(self.rows, PointRows)
-        rows = PointRows(*self.rows[:2], *map(floats, self.rows[2:]))
+        rows = PointRows(*self.rows[:2], *map(floats, self.rows[2:5]))
         return type(self)(self.state_ptr, rows, float(self.discount), self.initial.astype(float))
 
     def leading_to(self, successor: Indices) -> Self:
