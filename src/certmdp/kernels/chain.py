@@ -6,7 +6,7 @@ A state with an empty row is terminal: its equation is x = b.
 from typing import NamedTuple
 
 from certmdp.kernels.arrays import Floats, Indices, Integers, signed, unsigned
-from certmdp.kernels.compiler import proposing_kernel, row_kernel
+from certmdp.kernels.compiler import in_any_order, proposing_kernel, row_kernel
 from certmdp.kernels.rows import LOOKAHEAD, Rows, is_run, look_ahead
 
 
@@ -76,7 +76,8 @@ def multiply(
         if is_run(ascending, chain.successor, first, last):
             lowest = unsigned(chain.successor[first])
             for offset in range(last - first):
-                drift += chain.probability[first + offset] * (here - x[lowest + offset])
+                step = chain.probability[first + offset] * (here - x[lowest + offset])
+                drift = in_any_order(drift, step)
         else:
             look_ahead(x, chain.successor, first, last)
             for entry in range(first, last):

@@ -36,8 +36,8 @@ def row_kernel(function: Function) -> Function:
 
 
 def proposing_kernel(function: Function) -> Function:
-    """Like `kernel`, with sums regrouped at will. It must call nothing that a bound rests on."""
-    return _cached(function, {**_OPTIONS, "fastmath": {"reassoc", "contract", "nsz"}})
+    """Like `kernel`, with products and sums fused at will. It must call nothing that a bound rests on."""
+    return _cached(function, {**_OPTIONS, "fastmath": {"contract", "nsz"}})
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:

@@ -16,7 +16,7 @@ from certmdp.kernels.compiler import proposing_kernel
 
 
 class Factor(NamedTuple):
-    """(D - L) D^-1 (D - U).
+    """D (I - L) (I - U), where D holds the pivots.
 
     Row i of L lies from `edge[2i]` up to `edge[2i + 1]`, and row i of U follows it.
     """
@@ -53,12 +53,9 @@ def factorise(
             if not mass > 0:
                 continue
             if not flow[target]:
-                if target > row:
-                    later[n_later] = target
-                    n_later += one
-                else:
-                    earlier[n_earlier] = target
-                    n_earlier += one
+                earlier[n_earlier] = later[n_later] = target  # only one of the lists keeps it
+                n_earlier += unsigned(target < row)
+                n_later += unsigned(target > row)
             flow[target] += mass
             leaving += mass * (target != row)
             heaviest = max(heaviest, mass * (target != row))
@@ -86,21 +83,18 @@ def factorise(
             column[at], weight[at] = pivot, flow[pivot]
             at += one
             leak += flow[pivot] * lost[pivot]
-            visits, flow[pivot] = flow[pivot] * inverse_pivot[pivot], 0.0
+            entering, flow[pivot] = flow[pivot], 0.0
             onward = pivot + pivot + one
             for entry in range(unsigned(edge[onward]), unsigned(edge[onward + one])):
-                target, mass = column[entry], visits * weight[entry]
+                target, mass = column[entry], entering * weight[entry]
                 if not flow[target]:
                     if mass <= least or not spare:
                         dropped += mass
                         continue
                     spare -= 1
-                    if target > row:
-                        later[n_later] = target
-                        n_later += one
-                    else:
-                        earlier[n_earlier] = target
-                        n_earlier += one
+                    earlier[n_earlier] = later[n_later] = target
+                    n_earlier += unsigned(target < row)
+                    n_later += unsigned(target > row)
                 flow[target] += mass
 
         edge[row + row + one], flow[row], leaving = at, 0.0, 0.0
@@ -114,6 +108,8 @@ def factorise(
         leak += dropped * dropped / (dropped + leak + leaving)
         inverse_pivot[row] = 1.0 / (leak + leaving)
         lost[row] = leak * inverse_pivot[row]
+        for entry in range(unsigned(edge[row + row]), at):
+            weight[entry] *= inverse_pivot[row]
     edge[size + size] = at
 
 
@@ -123,13 +119,13 @@ def substitute(factor: Factor, b: Floats, x: Floats) -> None:
     edge, column, weight, inverse_pivot = factor
     size, one = unsigned(len(b)), unsigned(1)
     for row in range(size):
-        total = b[row]
+        total = b[row] * inverse_pivot[row]
         for entry in range(unsigned(edge[row + row]), unsigned(edge[row + row + one])):
             total += weight[entry] * x[column[entry]]
-        x[row] = total * inverse_pivot[row]
+        x[row] = total
     for count in range(size):
-        row, total = size - one - count, 0.0
-        onward = row + row + one
+        row = size - one - count
+        total, onward = x[row], row + row + one
         for entry in range(unsigned(edge[onward]), unsigned(edge[onward + one])):
             total += weight[entry] * x[column[entry]]
-        x[row] += total * inverse_pivot[row]
+        x[row] = total

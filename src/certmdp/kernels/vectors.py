@@ -4,7 +4,7 @@ BLAS would make the results depend on the number of threads.
 """
 
 from certmdp.kernels.arrays import Floats
-from certmdp.kernels.compiler import inlined, proposing_kernel
+from certmdp.kernels.compiler import in_any_order, inlined, proposing_kernel
 
 
 @proposing_kernel
@@ -48,7 +48,7 @@ def descend(
 def _dot(x: Floats, y: Floats) -> float:
     total = 0.0
     for index in range(len(x)):
-        total += x[index] * y[index]
+        total = in_any_order(total, x[index] * y[index])
     return total
 
 
