@@ -182,13 +182,13 @@ def _refuse_uncertain_means(mdp: MDP, varies: Flags) -> None:
 
 
 def _mean_rewards(law: Law) -> Floats:
-    _, _, _, mean, size = law.rows(end=0)
+    rows = law.rows(end=0)
     least, most = (
         end.reduceat(law.reward, law.choice_ptr[:-1]) for end in (np.minimum, np.maximum)
     )
-    mean = np.clip(mean, least, most)
+    mean = np.clip(rows.reward, least, most)
     # A fair bet must come out as 0 exactly, or repeating it would be worth infinity.
-    cancelling = np.flatnonzero(np.abs(mean) < CANCELLATION * size)
+    cancelling = np.flatnonzero(np.abs(mean) < CANCELLATION * rows.reward_size)
     if len(cancelling):
         part = law.of_choices(cancelling)
         weights, values = spelled(part.probability, law.typed), spelled(part.reward, law.typed)

@@ -5,7 +5,9 @@ A state with an empty row is terminal: its equation is x = b.
 
 from typing import NamedTuple
 
-from certmdp.kernels.arrays import Floats, Indices, Integers, signed, unsigned
+import numpy as np
+
+from certmdp.kernels.arrays import Floats, Indices, Integers, gather, signed, unsigned
 from certmdp.kernels.compiler import in_any_order, proposing_kernel, row_kernel
 from certmdp.kernels.rows import LOOKAHEAD, Rows, is_run, look_ahead
 
@@ -17,6 +19,12 @@ class SparseChain(NamedTuple):
     end: Indices
     successor: Indices
     probability: Floats
+
+    def packed(self) -> tuple[Indices, Indices, Floats]:
+        """Return the offsets, successors and probabilities of the rows laid end to end."""
+        ends = np.column_stack([self.begin, self.end]).ravel()
+        pointer, entries = gather(ends, 2 * np.arange(len(self.begin)))
+        return pointer, self.successor[entries], self.probability[entries]
 
 
 @row_kernel

@@ -36,7 +36,7 @@ def row_kernel(function: Function) -> Function:
 
 
 def proposing_kernel(function: Function) -> Function:
-    """Like `kernel`, with products and sums fused at will. It must call nothing that a bound rests on."""
+    """Like `kernel`, with operations fused at will. It must call nothing that a bound rests on."""
     return _cached(function, {**_OPTIONS, "fastmath": {"contract", "nsz"}})
 
 

@@ -130,7 +130,6 @@ def _distinct(row: Integers, node: Integers, reward: Floats) -> tuple[Integers, 
 
 def extreme_means(rows: DivergenceRows, values: Floats) -> Floats:
     """Return each row's extreme mean of reward plus value, rounded outward."""
-    count = len(rows.reward)
-    nodes = np.append(values, np.full(count, values[0]))  # a value of their own would tempt nature
-    problem = Problem(offsets(np.arange(len(nodes)) >= len(values)), rows, 1.0, nodes)
-    return backed_up(measure(problem, nodes, problem.first_policy()), -rows.side)[len(values) :]
+    problem = Problem.of_rows(rows, 1.0, values)
+    found = measure(problem, problem.initial, problem.first_policy())
+    return backed_up(found, -rows.side)[len(values) :]

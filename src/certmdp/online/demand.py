@@ -12,7 +12,7 @@ places that nature escapes to. Both are used, for both bounds, with a tiny leak 
 import numpy as np
 from scipy.sparse import csr_array
 
-from certmdp.kernels.arrays import Floats, floats, gather, offsets, segment_sums, totals
+from certmdp.kernels.arrays import Floats, floats, segment_sums, totals
 from certmdp.kernels.divergence import DivergenceRows
 from certmdp.model.objectives import Discounted
 from certmdp.model.policy import AnyPolicy
@@ -74,12 +74,7 @@ def _owed(problem: Problem, study: Study) -> Floats:
 
 def _responses(problem: Problem, values: Floats) -> csr_array:
     """Return nature's law for every choice, by giving each one a node of its own."""
-    count = len(problem.graph.owner)
-    nodes = np.append(values, np.full(count, values[0]))
-    each = Problem(
-        offsets(np.arange(len(nodes)) >= len(values)), problem.rows, problem.discount, nodes
-    )
-    begin, end, successor, probability = PolicyChain(each).follow(each.first_policy(), each, nodes)
-    bounds = np.column_stack([begin, end])[len(values) :].ravel()
-    pointer, entries = gather(bounds, 2 * np.arange(count))
-    return csr_array((probability[entries], successor[entries], pointer), (count, len(values)))
+    each, size = Problem.of_rows(problem.rows, problem.discount, values), len(values)
+    chain = PolicyChain(each).follow(each.first_policy(), each, each.initial)
+    pointer, successor, probability = chain.packed()
+    return csr_array((probability, successor, pointer[size:]), (each.size - size, size))

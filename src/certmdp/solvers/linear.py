@@ -21,6 +21,7 @@ _SLOWEST_SWEEP, _SLOWEST_LONG_SWEEP, _SLOWEST_CHANGE = 0.85, 0.5, 0.7
 _MOST_SWEEPS, _MOST_STEPS = 60, 34
 _DIRECTIONS = 16  # the latest, which are kept orthogonal
 _DELICATE = 1e-7  # a finer reduction is asked for where rare flows matter
+_TINY_LEAK = 1e-9
 
 
 class ChainSolver:
@@ -114,6 +115,10 @@ class _System:
             span = _span(residual)
             if not span > self.goal or self.clock.expired:
                 break
+        if self.discount > 1 - _TINY_LEAK:  # huge steps cancel, so the updated residual drifts
+            chain.multiply(self.discount, x, residual)
+            np.subtract(chain.inward(self.residual), residual, out=residual)
+            span = _span(residual)
         if span < self.span and np.isfinite(x).all():
             self.x += chain.outward(x)
             self.residual, self.span = chain.outward(residual), span

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from certmdp.kernels.arrays import Floats, gather, owners
+from certmdp.kernels.arrays import Floats, owners
 from certmdp.kernels.chain import SparseChain
 from certmdp.kernels.factors import Factor, factorise, substitute
 from certmdp.solvers.chains import PolicyChain
@@ -90,12 +90,11 @@ def _complete_lu(chain: SparseChain, discount: float) -> Preconditioner | None:
     from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import splu
 
-    begin, end, successor, probability = chain
-    size = len(begin)
-    pointer, entries = gather(np.column_stack([begin, end]).ravel(), 2 * np.arange(size))
-    state, target = owners(pointer), successor[entries]
-    weight = np.where(state != target, discount * probability[entries], 0.0)
-    diagonal = np.where(begin < end, 1.0 - discount, 1.0) + np.bincount(state, weight, size)
+    pointer, target, probability = chain.packed()
+    size, state = len(chain.begin), owners(pointer)
+    weight = np.where(state != target, discount * probability, 0.0)
+    leak = np.where(chain.begin < chain.end, 1.0 - discount, 1.0)
+    diagonal = leak + np.bincount(state, weight, size)
     # Strict dominance rules out a zero pivot, so no pivoting is needed.
     matrix = diags_array(diagonal * (1 + 1e-14)) - csc_array(
         (weight, (state, target)), (size, size)

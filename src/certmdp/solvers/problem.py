@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from certmdp.kernels.arrays import Flags, Floats, Indices, flags, floats, indices
+from certmdp.kernels.arrays import Flags, Floats, Indices, flags, floats, indices, offsets
 from certmdp.kernels.graph import Edges
 from certmdp.kernels.rows import PointRows, Rows
 from certmdp.model.graph import Graph
@@ -29,6 +29,13 @@ class Problem:
     discount: float
     initial: Floats
     policy: Indices | None = None
+
+    @classmethod
+    def of_rows(cls, rows: Rows, discount: float, values: Floats) -> Self:
+        """Return terminal nodes with these values, and after them a node for each row."""
+        # A value of their own would tempt nature to lead there.
+        nodes = np.append(values, np.full(len(rows.reward), values[0]))
+        return cls(offsets(np.arange(len(nodes)) >= len(values)), rows, discount, nodes)
 
     @property
     def size(self) -> int:
@@ -81,7 +88,8 @@ class Problem:
         if not self.is_exact:
             return self
         assert isinstance(self.rows, PointRows)
-        rows = PointRows(*self.rows[:2], *map(floats, self.rows[2:5]))
+        probability, reward, size = map(floats, self.rows[2:5])
+        rows = self.rows._replace(probability=probability, reward=reward, reward_size=size)
         return type(self)(self.state_ptr, rows, float(self.discount), self.initial.astype(float))
 
     def leading_to(self, successor: Indices) -> Self:
