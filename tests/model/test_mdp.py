@@ -113,6 +113,22 @@ def test_every_layout_of_arrays_gives_the_same_model():
     assert cm.MDP.from_arrays(P, R[:, :, 0]).reward(2, 1) == R[2, 1, 0]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_arrays_give_the_law_of_the_pairs_that_exist(seed):
+    rng = np.random.default_rng(seed)
+    P = rng.random((4, 3, 4)) * (rng.random((4, 3, 4)) < 0.4) + np.eye(4)[:, None]
+    P /= P.sum(axis=2, keepdims=True)
+    R, allowed = rng.normal(size=P.shape) * (rng.random(P.shape) < 0.7), rng.random((4, 3)) < 0.5
+    allowed[:, seed % 3] = True
+    P[~allowed], R[~allowed] = (0, np.nan, 7)[seed % 3], -np.inf
+    exists = allowed & (np.arange(4) != 1)[:, None]
+    expected = [(*at, P[at], R[at]) for at in zip(*P.nonzero(), strict=True) if exists[at[:2]]]
+    given = [sparse.coo_array(each) if seed >> bit & 1 else each for bit, each in enumerate((P, R))]
+    mdp = cm.MDP.from_arrays(*given, allowed=allowed, terminal=[1])
+    assert mdp.table().rows() == expected
+    assert cm.MDP.from_arrays(*given, terminal=range(4)).n_transitions == 0
+
+
 def test_arrays_take_labels_missing_actions_and_terminal_states():
     P = np.zeros((2, 2, 2))
     P[0, 1, 1] = 1

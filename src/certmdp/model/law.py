@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from certmdp.errors import InputError
 from certmdp.kernels.arrays import (
     Flags,
     Floats,
@@ -28,6 +29,11 @@ from certmdp.model.space import Space
 from certmdp.model.uncertainty import Uncertainty, check_reward_intervals, checked_intervals
 
 MOST_TRANSITIONS = 2**31 - 1  # offsets, and the chains built from them, must fit in 32 bits
+
+
+def check_size(transitions: int) -> None:
+    if transitions > MOST_TRANSITIONS:
+        raise InputError(f"A model may have at most {MOST_TRANSITIONS:,} transitions.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from certmdp.errors import InputError
 from certmdp.kernels.arrays import Floats, Indices, Integers, flags, floats, indices, owner
 from certmdp.model.distributions import real_numbers
 from certmdp.model.labels import Label, LabelIndex
-from certmdp.model.law import MOST_TRANSITIONS, Law
+from certmdp.model.law import Law, check_size
 from certmdp.model.space import Space
 
 
@@ -25,8 +25,7 @@ def read_csr(
 ) -> tuple[Space, Law]:
     """With `copy`, later changes to the user's arrays cannot reach the model."""
     targets = _whole_numbers(successor, "successor")
-    if len(targets) > MOST_TRANSITIONS:
-        raise InputError(f"A model may have at most {MOST_TRANSITIONS:,} transitions.")
+    check_size(len(targets))
     outcome_offsets = _offsets(choice_ptr, "choice_ptr", len(targets), "transitions")
     n_choices = len(outcome_offsets) - 1
     choice_offsets = _offsets(state_ptr, "state_ptr", n_choices, "choices")
