@@ -109,6 +109,7 @@ def test_infinite_bounds_are_strings_in_json_and_not_a_failure(run):
         ("--horizon 100", 0.744190287829),
         ("--average", 0),
         ("--discount 0.99 --constants is_slippery=false", 0.9509900499),
+        ('''--total --constants "is_slippery=false,desc=['SFG']"''', 1),
         ("--until 15 --minimize --constants is_slippery=False,map_name=8x8 --start 14", 0),
     ],
 )

@@ -90,6 +90,7 @@ def test_refused_under_a_memory_cap(tmp_path, monkeypatch):
     with zipfile.ZipFile("packed.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("probability.npy", b"")
     announcing_4_gib(tmp_path / "packed.npz", tmp_path / "bomb.npz")
+    announcing_4_gib(tmp_path / "m.npz", tmp_path / "bomb.stored.npz")
     announcing_4_gib(tmp_path / "m.xlsx", tmp_path / "bomb.xlsx")
     workbook("stray.xlsx", stray="XFD1048576")
     rows = pl.select(pl.repeat(True, 2**24).alias(name) for name in COLUMNS)

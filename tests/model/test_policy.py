@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import certmdp as cm
@@ -87,3 +88,12 @@ def test_saved_policies_load_back(tmp_path, labels, suffix):
 def test_a_function_is_no_policy():
     with pytest.raises(cm.InputError, match="is a function"):
         cm.evaluate(cm.examples.forest(), lambda state: "wait", cm.Discounted(0.9))
+
+
+def test_two_switches_of_one_state_at_one_step_are_refused():
+    table = pl.DataFrame(
+        {"step": [0, 0, 2, 2, 2], "state": [0, 1, 1, 0, 1], "action": [0, 0, 1, 1, 0]}
+    )
+    assert cm.evaluate(MDP, table.head(4), cm.Horizon(3)).value.tolist() == pytest.approx([5, 9, 0])
+    with pytest.raises(cm.InputError, match="row 4: state 1 is listed twice for step 2"):
+        cm.evaluate(MDP, table, cm.Horizon(3))

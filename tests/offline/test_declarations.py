@@ -247,3 +247,23 @@ def test_tables_may_have_the_headers_of_the_log():
     assert cm.learn(log, NINE_TENTHS, known=known).start == pytest.approx((30, 30, 30))
     with pytest.raises(cm.InputError, match=r"needs the columns \['Work done'\], or else 'action'"):
         cm.learn(log, NINE_TENTHS, known=cm.Known(pairs=pl.DataFrame(pair).drop("Work done")))
+
+
+@pytest.mark.parametrize("state", [["Wear"], ["Wear", "Site"]])
+def test_a_policy_may_have_the_headers_of_the_log(state):
+    steps = pl.DataFrame(
+        {"Wear": ["low", "high"] * 6, "Site": "north", "Work": ["run", "oil", "oil"] * 4}
+    ).with_columns(reward=(pl.col("Work") == "run").cast(pl.Float64))
+    log = cm.read_log(steps, state=state, action="Work")
+    table = pl.DataFrame({"Wear": ["low", "high"], "Site": "north", "Work": ["run", "oil"]})
+    labels = table["Wear"] if len(state) == 1 else table.select(state).rows()
+    mapping = dict(zip(labels, table["Work"], strict=True))
+
+    def judged(policy):
+        known = cm.Known(reward_range=(0, 1), baseline=policy)
+        learned = cm.evaluate(log, policy, NINE_TENTHS, known=known)
+        return learned.policy, learned.start, learned.practice
+
+    assert judged(table) == judged(mapping)
+    with pytest.raises(cm.InputError, match=r"needs the columns \['Work'\], or else 'action'"):
+        judged(table.drop("Work"))

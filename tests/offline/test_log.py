@@ -110,7 +110,7 @@ def test_a_bad_log_is_refused(tmp_path, text, columns, message):
 def test_a_state_may_have_several_columns(tmp_path):
     text = "age,km,action,next_age,next_km 10,2,x,9,3 9,3,x,10,2 10,2,y,,"
     log = read(tmp_path, text, state=["age", "km"])
-    assert log.state_columns == ("age", "km")
+    assert log.headers["state"] == ("age", "km")
     assert log.states.labels == (("9", "3"), ("10", "2"))
     assert [step[:3] for step in steps(log)] == [
         ("(9, 3)", "x", "(10, 2)"),

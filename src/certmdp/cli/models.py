@@ -55,7 +55,8 @@ def _environment(name: str, reading: Reading) -> Any:
 
 
 def _option(text: str) -> Any:
+    is_word = text.lower() in ("true", "false", "none")
     try:
-        return ast.literal_eval(text.capitalize())
+        return ast.literal_eval(text.capitalize() if is_word else text)
     except (ValueError, SyntaxError):
         return text

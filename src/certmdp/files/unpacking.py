@@ -36,8 +36,9 @@ def check_unpacked_size(
 def opened_zip(name: str, data: bytes, remedy: str) -> zipfile.ZipFile:
     """Open a zip archive, unless its directory announces too much. No member yields more."""
     archive = zipfile.ZipFile(io.BytesIO(data))
-    size = sum(member.file_size for member in archive.infolist() if member.compress_type)
-    check_unpacked_size(name, size, len(data), remedy)
+    size = sum(member.file_size for member in archive.infolist())
+    if size > len(data):  # even uncompressed members may, if they overlap
+        check_unpacked_size(name, size, len(data), remedy)
     return archive
 
 

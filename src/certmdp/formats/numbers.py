@@ -11,13 +11,10 @@ import numpy as np
 import polars as pl
 
 from certmdp.kernels.arrays import Floats, Integers
-
-Typed = dict[float, Fraction]
+from certmdp.tables.spellings import Typed, as_typed, unlike_their_doubles
 
 CANCELLATION = 2.0**-10  # a sum this much smaller than its terms has lost three digits
-_FRACTION = r"^[+-]?[0-9]{1,300}/0*[1-9][0-9]{0,299}$"
 _SHORT_ENOUGH_TO_EXPAND = r"^[+-]?[0-9./]{1,610}([eE][+-]?[0-9]{1,3})?$"
-_DIGITS_THAT_SURVIVE = 15  # a decimal this short is the shortest decimal of its double
 
 
 class Numbers(NamedTuple):
@@ -55,26 +52,7 @@ class Numbers(NamedTuple):
         """Map doubles to their typed values where these differ. The shortest spelling wins."""
         if self.text is None:
             return {}
-        double, text = pl.col("double"), pl.col("text")
-        candidates = (
-            pl.DataFrame({"double": self.doubles, "text": self.spellings()})
-            .unique()
-            .sort(text.str.len_bytes(), text)
-            .unique("double", keep="first")
-            .filter((text.str.len_bytes() > _DIGITS_THAT_SURVIVE) | text.str.contains("/"))
-            .filter(text != double.cast(pl.String))
-        )
-        return _differing(list(map(Fraction, candidates["text"])))
-
-
-def rounded(text: pl.Series) -> pl.Series:
-    """Return decimals and fractions as correctly rounded doubles, and null for anything else."""
-    doubles = text.cast(pl.Float64, strict=False)
-    if not doubles.has_nulls():
-        return doubles
-    fractions = text.filter(text.str.contains(_FRACTION)).unique()
-    values = pl.Series([float(Fraction(each)) for each in fractions], dtype=pl.Float64)
-    return doubles.fill_null(text.replace_strict(fractions, values, default=None))
+        return as_typed(self.spellings(), pl.Series(self.doubles))
 
 
 def added(terms: Sequence[Numbers], *, exactly: bool) -> tuple[Floats, Typed]:
@@ -91,7 +69,7 @@ def added(terms: Sequence[Numbers], *, exactly: bool) -> tuple[Floats, Typed]:
         distinct = sums.unique(maintain_order=True)
         exact = [sum(map(Fraction, each.split()), Fraction()) for each in distinct]
         total[mixed] = sums.replace_strict(distinct, list(map(float, exact))).to_numpy()
-        typed = _differing(exact) if exactly else {}
+        typed = unlike_their_doubles(exact) if exactly else {}
     if exactly:
         for term in terms:
             typed |= term.take(np.flatnonzero(~is_mixed)).typed()
@@ -123,7 +101,3 @@ def _spelling(value: Fraction) -> str:
     with suppress(Inexact):
         return str(Context(prec=600, traps=[Inexact]).divide(value.numerator, value.denominator))
     return str(value)
-
-
-def _differing(values: Sequence[Fraction]) -> Typed:
-    return {float(value): value for value in values if value != Fraction(repr(float(value)))}

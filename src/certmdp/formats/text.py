@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from certmdp.errors import InputError
 from certmdp.formats.files import read_bytes
-from certmdp.formats.numbers import Numbers, rounded
+from certmdp.formats.numbers import Numbers
 from certmdp.kernels.arrays import Flags, Integers
 from certmdp.model.distributions import check_rewards
 from certmdp.model.law import MOST_TRANSITIONS
 from certmdp.tables.column import shown
+from certmdp.tables.spellings import rounded
 
 _INTERVAL = r"^\[\s*([^\s,]+)\s*,\s*([^\s,]+)\s*\]$"
 

@@ -25,11 +25,12 @@ from certmdp.formats.explicit import (
 )
 from certmdp.formats.export import Limits, exported
 from certmdp.formats.files import checked_indices, checked_offsets, read_bytes
-from certmdp.formats.numbers import Numbers, rounded
+from certmdp.formats.numbers import Numbers
 from certmdp.kernels.arrays import Indices, Integers, offsets
 from certmdp.model.distributions import check_rewards
 from certmdp.model.law import MOST_TRANSITIONS
 from certmdp.model.mdp import MDP
+from certmdp.tables.spellings import rounded
 
 Value = TypeVar("Value")
 

@@ -97,14 +97,14 @@ class LabelIndex:
     def find_all(self, column: pl.Series) -> NDArray[np.int64]:
         """Return the number of each label in a column; unknown and empty ones are `MISSING`."""
         distinct = column.unique().drop_nulls()
-        numbers = pl.Series([self.find(label) for label in _listed(distinct)], dtype=pl.Int64)
+        numbers = pl.Series([self.find(label) for label in labels_in(distinct)], dtype=pl.Int64)
         found = column.replace_strict(distinct, numbers, default=MISSING, return_dtype=pl.Int64)
         return found.to_numpy(writable=True)
 
     def extended(self, labels: pl.Series | Iterable[Label]) -> Self:
         """Return this index with the labels it lacks appended, in order of first appearance."""
         if isinstance(labels, pl.Series):
-            labels = _listed(labels.unique(maintain_order=True).drop_nulls())
+            labels = labels_in(labels.unique(maintain_order=True).drop_nulls())
         if self.labels:
             labels = [label for label in labels if self.find(label) == MISSING]
         fresh = dict.fromkeys(labels)
@@ -195,7 +195,7 @@ def _natural_order(label: Label) -> tuple[bool, float, str]:
     return (False, number, str(label)) if isfinite(number) else (True, 0.0, str(label))
 
 
-def _listed(column: pl.Series) -> list[Label]:
+def labels_in(column: pl.Series) -> list[Label]:
     """Return a column's labels: tuples, if it is a struct of several columns."""
     return column.struct.unnest().rows() if column.dtype == pl.Struct else column.to_list()
 

@@ -1,6 +1,5 @@
 """The tables that `Known` names, read and laid over one space of states and actions."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,18 +8,17 @@ import polars as pl
 from certmdp.errors import InputError, did_you_mean
 from certmdp.kernels.arrays import Flags, Floats, Integers, indices, offsets
 from certmdp.model.distributions import check_distributions, check_rewards
-from certmdp.model.labels import MISSING, Label, LabelIndex
+from certmdp.model.labels import MISSING, Label, LabelIndex, labels_in
 from certmdp.model.sources.policy import PolicySource, named_pairs
 from certmdp.model.space import Space
-from certmdp.offline.encoding import column_names
 from certmdp.offline.known import Known
 from certmdp.offline.log import Log
-from certmdp.tables import Table, TableSource, read_table
+from certmdp.tables import TableSource
+from certmdp.tables.roles import Roles
 
 MOST_STATES = 10**6  # assumed, where no states are listed and max_states is not given
 MOST_ACTIONS = 10**3
 
-_SHARED_ROLES = ("state", "action", "next_state", "reward")  # whose headers a log may lend
 _OUTCOMES = {
     "choice": pl.Int64,
     "next_state": pl.Int64,
@@ -64,38 +62,15 @@ class _Listing:
         required = ["state", "action", *["next_state"] * (what != "pairs")]
         required += ["outcome"] * (what == "tied")
         optional = ["reward", *["probability", "terminated", "group"] * (what != "pairs")]
-        plain, logged = [*required, *optional], dict(log.sources[0].columns)
-        logged.setdefault("next_state", tuple(f"next_{name}" for name in log.state_columns))
-        self._own = {
-            role: names
-            for role, names in logged.items()
-            if role in _SHARED_ROLES
-            and role in plain
-            and (len(names) > 1 or names[0].strip().lower() not in plain)
-        }
-        required = [role for role in required if role not in self._own]
-        optional = [name for name in (*plain, *column_names(self._own)) if name not in required]
-        self.table: Table = read_table(
-            source, required, optional, what=what, encoding=known.encoding
+        self._roles = roles = Roles(
+            source, required, optional, log.headers, what=what, encoding=known.encoding
         )
-        self.state, self.action = self._labels("state"), self._labels("action")
-        self.next_state = self.state[:0] if what == "pairs" else self._labels("next_state")
-
-    def _columns(self, role: str) -> Sequence[str]:
-        """Return the columns that play a role: the parts of a state, or its plain name, first."""
-        own = self._own.get(role, ())
-        rivals = (own, [role]) if len(own) > 1 else ([role], own)
-        return next((at for at in rivals if at and all(name in self.table for name in at)), ())
-
-    def _labels(self, role: str) -> pl.Series:
-        if not (columns := self._columns(role)):
-            raise InputError(
-                f"{self.table.name} needs the columns {list(self._own[role])}, or else {role!r}."
-            )
-        return self.table.labels(columns)
+        self.table = roles.table
+        self.state, self.action = roles.labels("state"), roles.labels("action")
+        self.next_state = self.state[:0] if what == "pairs" else roles.labels("next_state")
 
     def numbers(self, role: str) -> Floats:
-        if not (columns := self._columns(role)):
+        if not (columns := self._roles.columns(role)):
             return np.full(len(self.table), np.nan)
         return self.table.numbers(*columns, allow_empty=True)
 
@@ -125,7 +100,7 @@ class _Listing:
         state = declared.space.states.find_all(labels)
         if (state == MISSING).any():
             row = int(state.argmin())
-            label = LabelIndex("state", ()).extended(labels[row : row + 1])[0]
+            (label,) = labels_in(labels[row : row + 1])
             raise declared.stray(label, role, self.table.where(row))
         return state
 
@@ -198,7 +173,7 @@ def _named_space(
     played = [
         pair
         for each in policies
-        for pair in named_pairs(each, known.encoding)
+        for pair in named_pairs(each, known.encoding, log.headers)
         if pair[1] is not None
     ]
     states = states.extended(state for state, _ in played)

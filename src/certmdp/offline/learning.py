@@ -149,9 +149,8 @@ class Study:
     def read(self, source: PolicySource) -> AnyPolicy:
         evidence = self.evidence
         idle = evidence.stopped | ((evidence.state_samples == 0) & (not evidence.is_listed))
-        policy = read_policy(
-            evidence.space, source, self.known.encoding, idle & ~evidence.space.is_terminal
-        )
+        inert = idle & ~evidence.space.is_terminal
+        policy = read_policy(evidence.space, source, self.known.encoding, inert, self.log.headers)
         return policy if isinstance(self.setting.objective, Horizon) else stationary(policy)
 
     def result(

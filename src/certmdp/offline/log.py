@@ -22,8 +22,10 @@ from certmdp.offline.merging import (
 from certmdp.offline.reading import tallies
 from certmdp.offline.tally import PREVIOUS, STEP, Tally, summed
 from certmdp.tables import TableSource
+from certmdp.tables.roles import Aliases
 
 ROWS_PER_SOURCE = 2**40  # a row's key is its number, plus this much for each source before its own
+_SHARED_ROLES = ("state", "action", "next_state", "reward")
 _UNSEEN = pl.col("next_state") == MISSING
 _CUT_OFF = _UNSEEN & ~pl.col("terminated")
 
@@ -66,9 +68,11 @@ class Log:
         return f"{name}, row {number}"
 
     @property
-    def state_columns(self) -> tuple[str, ...]:
-        """The names of the columns that make up a state, in the first source."""
-        return self.sources[0].columns["state"]
+    def headers(self) -> Aliases:
+        """The first source's names for states, actions and rewards. Other tables may use them."""
+        own = self.sources[0].columns
+        shared = {role: own[role] for role in _SHARED_ROLES if role in own}
+        return {"next_state": [f"next_{name}" for name in own["state"]], **shared}
 
     @property
     def may_terminate(self) -> bool:

@@ -11,13 +11,12 @@ import numpy as np
 
 from certmdp.errors import InputError
 from certmdp.files.unpacking import opened_zip
-from certmdp.files.writing import atomic_write
+from certmdp.files.writing import File, atomic_write
 from certmdp.formats.npz import DAMAGE
 from certmdp.online.simulators import Arrays
 
 VERSION = 1
 _HEADER = "certmdp_checkpoint"
-File = str | os.PathLike[str]
 Identity = Mapping[str, str]  # what must be the same for a run to go on
 
 

@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 
 from certmdp.errors import InputError
+from certmdp.files.writing import File
 from certmdp.model.arguments import whole_number
 from certmdp.model.display import Reported
 from certmdp.model.mdp import MDP
 from certmdp.online.agents import AGENT_STREAM, Agent, Learner, Results
-from certmdp.online.checkpoints import File, Identity, reading_checkpoint, write_checkpoint
+from certmdp.online.checkpoints import Identity, reading_checkpoint, write_checkpoint
 from certmdp.online.optimism import Optimistic
 from certmdp.online.pacing import Pace, deferred_interrupt
 from certmdp.online.plain import as_agent

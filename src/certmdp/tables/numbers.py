@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 import polars as pl
 
 from certmdp.tables.column import Column, is_text, trimmed
+from certmdp.tables.spellings import Typed, as_typed, rounded
 
 _NOT_A_NUMBER = "is not a finite number. Write one such as 0.25, 25% or 1/4."
 _AMBIGUOUS = (
@@ -14,7 +14,6 @@ _AMBIGUOUS = (
     " separators, or add a fourth decimal (a final 0)."
 )
 _EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}(e-2)?$"
-_FRACTION = r"^[+-]?[0-9]{1,300}/0*[1-9][0-9]{0,299}$"
 _PROBABILITY = r"^\s*(0[.,][0-9]+|[01]([.,]0+)?|[0-9]+/[0-9]+)?\s*$"
 _TOO_LONG_TO_EXPAND = r"[eE][+-]?0*[1-9][0-9]{4}|[0-9]{4000}"
 _MARK = "decimal mark"
@@ -57,20 +56,11 @@ def _marks_shown(text: pl.Series) -> set[str]:
     return {mark for mark, cells in needs.items() if cells.any()}
 
 
-def _rounded(plain: pl.Series) -> pl.Series:
-    """Round plain numbers and fractions to doubles, with null for anything else."""
-    doubles = plain.cast(pl.Float64, strict=False)
-    fractions = plain.str.contains(_FRACTION).arg_true()
-    if len(fractions):
-        doubles.scatter(fractions, [float(Fraction(text)) for text in plain.gather(fractions)])
-    return doubles
-
-
 def looks_numeric(text: pl.Series) -> bool:
     """Tell whether every cell is a number in some accepted spelling."""
     text = _undecorated(text)
     plain = _with_decimal_mark(text, ".").fill_null(_with_decimal_mark(text, ","))
-    return not _rounded(plain.fill_null(text)).has_nulls()
+    return not rounded(plain.fill_null(text)).has_nulls()
 
 
 @dataclass(frozen=True)
@@ -90,28 +80,21 @@ class NumberReader:
             doubles = text.cast(pl.Float64, strict=False)
             if doubles.null_count() > text.null_count() or self._may_group_by_points(text):
                 spellings, plain = self._plain_spellings(column)
-                rounded = _rounded(plain).fill_null(float("nan")).set(plain.is_null(), None)
-                doubles = text.replace_strict(spellings, rounded, default=None)
+                values = rounded(plain).fill_null(float("nan")).set(plain.is_null(), None)
+                doubles = text.replace_strict(spellings, values, default=None)
             elif column.readings is not None and text.str.contains(".", literal=True).any():
                 column.settle(_MARK, ".")
         column.refuse(~doubles.is_finite(), _NOT_A_NUMBER)
         return doubles
 
-    def typed_values(self, column: Column) -> dict[float, Fraction]:
+    def typed_values(self, column: Column) -> Typed:
         """Map doubles to the exact values typed for them, where their `repr` is another value."""
         if column.cells.dtype != pl.String:
             return {}
         self.doubles(column)  # refuses what is not a number
         plain = self._plain_spellings(column)[1]
         plain = plain.filter(~plain.str.contains(_TOO_LONG_TO_EXPAND))
-        text, double = pl.col("text"), pl.col("double")
-        unlike_repr = (
-            pl.DataFrame({"text": plain, "double": _rounded(plain)})
-            .sort(text.str.len_bytes(), text)
-            .filter(double.is_first_distinct(), text != double.cast(pl.String))
-        )
-        typed = dict(zip(unlike_repr["double"], map(Fraction, unlike_repr["text"]), strict=True))
-        return {double: value for double, value in typed.items() if value != Fraction(repr(double))}
+        return as_typed(plain, rounded(plain))
 
     def _may_group_by_points(self, text: pl.Series) -> bool:
         """Tell whether numbers that all look plain may yet use the point for thousands."""

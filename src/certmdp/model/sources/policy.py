@@ -10,12 +10,13 @@ import numpy as np
 from certmdp.errors import InputError
 from certmdp.kernels.arrays import Flags, Floats, Integers, floats, indices, offsets
 from certmdp.model.distributions import Namer, check_distributions, real_numbers
-from certmdp.model.labels import MISSING, Label
+from certmdp.model.labels import MISSING, Label, labels_in
 from certmdp.model.policy import AnyPolicy, Policy, RandomisedPolicy, StagedPolicy, Switches
 from certmdp.model.space import Space
 
 if TYPE_CHECKING:
-    from certmdp.tables import Table, TableSource
+    from certmdp.tables import TableSource
+    from certmdp.tables.roles import Aliases, Roles
 
 # A union of types, rather than one string, so that `PolicySource | None` can be evaluated.
 PolicySource: TypeAlias = Union[Mapping[Label, object], Sequence[object], np.ndarray, "TableSource"]
@@ -32,9 +33,16 @@ class _Entries(NamedTuple):
 
 
 def read_policy(
-    space: Space, source: PolicySource, encoding: str = "utf-8", inert: Flags | None = None
+    space: Space,
+    source: PolicySource,
+    encoding: str = "utf-8",
+    inert: Flags | None = None,
+    headers: Aliases | None = None,
 ) -> AnyPolicy:
-    """Every state needs an entry, unless it is terminal or `inert`: one where no action matters."""
+    """Every state needs an entry, unless it is terminal or `inert`: one where no action matters.
+
+    A table may use a log's `headers`.
+    """
     if isinstance(source, AnyPolicy) and source.space is space:
         return source
     if callable(source):
@@ -45,20 +53,20 @@ def read_policy(
         source = _by_position(space, source)
     if isinstance(source, Mapping):
         return _policy(space, _mapping_entries(space, source), "The policy", inert)
-    table = _read(source, encoding)
+    table = (roles := _read(source, encoding, headers)).table
     # A saved table lists the terminal states too, with no action.
-    acts = table.labels("action", allow_empty=True).is_not_null().to_numpy()
+    acts = roles.labels("action", allow_empty=True).is_not_null().to_numpy()
     step = table.numbers("step") if "step" in table else np.zeros(len(table))
     if (wrong := (step < 0) | (step % 1 != 0) | (step > 2**53)).any():
         raise InputError(f"{table.where(wrong.argmax())}: the step must be a whole number from 0.")
     first = _policy(
-        space, _table_entries(space, table, np.flatnonzero(acts & (step == 0))), table.name, inert
+        space, _table_entries(space, roles, np.flatnonzero(acts & (step == 0))), table.name, inert
     )
     later = np.flatnonzero(acts & (step > 0))
     if not len(later):
         return first
     later = later[np.argsort(step[later], kind="stable")]
-    entries = _table_entries(space, table, later)
+    entries = _table_entries(space, roles, later)
     if not isinstance(first, Policy) or (entries.weight != 1).any():
         raise InputError(
             f"{table.name} is randomised and changes with the step. Drop one of those."
@@ -66,33 +74,44 @@ def read_policy(
     switches = Switches(
         step[later].astype(np.int64), entries.state, _choices(space, entries, np.arange(len(later)))
     )
+    order = np.lexsort((switches.state, switches.step))
+    if (repeated := ~np.diff(np.array(switches[:2])[:, order]).any(axis=0)).any():
+        again = int(order[repeated.argmax() + 1])
+        raise InputError(
+            f"{entries.where(again)}: state {space.states[entries.state[again]]!r} is listed twice "
+            f"for step {switches.step[again]}. Keep one entry."
+        )
     return StagedPolicy(space, first.choice, switches)
 
 
-def named_pairs(source: PolicySource, encoding: str = "utf-8") -> list[tuple[Label, Label]]:
+def named_pairs(source: PolicySource, encoding: str, headers: Aliases) -> list[tuple[Label, Label]]:
     """Return the states and actions that a policy names, before there is a space to read it in."""
     if isinstance(source, list | tuple | np.ndarray):
         return []
     if isinstance(source, Mapping):
         return [(state, action) for state, action, _ in _flattened(source)]
-    table = _read(source, encoding)
-    pairs = zip(table.labels("state"), table.labels("action", allow_empty=True), strict=True)
+    roles = _read(source, encoding, headers)
+    states, actions = roles.labels("state"), roles.labels("action", allow_empty=True)
+    pairs = zip(labels_in(states), actions, strict=True)
     return [(state, action) for state, action in pairs if action is not None]
 
 
-def _read(source: Any, encoding: str) -> Table:
-    from certmdp.tables import read_table
+def _read(source: Any, encoding: str, headers: Aliases | None) -> Roles:
+    from certmdp.tables.roles import Roles
 
-    optional = ["probability", "step"]
-    return read_table(source, ["state", "action"], optional, what="policy", encoding=encoding)
+    required, optional = ["state", "action"], ["probability", "step"]
+    return Roles(source, required, optional, headers or {}, what="policy", encoding=encoding)
 
 
-def _table_entries(space: Space, table: Table, rows: Integers) -> _Entries:
-    states, actions = table.labels("state")[rows], table.labels("action", allow_empty=True)[rows]
+def _table_entries(space: Space, roles: Roles, rows: Integers) -> _Entries:
+    table = roles.table
+    states, actions = roles.labels("state")[rows], roles.labels("action", allow_empty=True)[rows]
     state = space.states.find_all(states)
     if (state == MISSING).any():
         entry = int(state.argmin())
-        raise space.states.unknown(states[entry], table.where(rows[entry]))
+        raise space.states.unknown(
+            labels_in(states[entry : entry + 1])[0], table.where(rows[entry])
+        )
     weight = np.ones(len(rows))
     if "probability" in table:
         weight = table.numbers("probability", allow_empty=True)[rows]
@@ -142,12 +161,12 @@ def _flattened(policy: Mapping[Label, object]) -> list[tuple[Label, Label, Any]]
 
 
 def _mapping_entries(space: Space, policy: Mapping[Label, object]) -> _Entries:
-    listed = _flattened(policy)
+    triples = _flattened(policy)
     return _Entries(
-        np.array([space.states.require(label, "The policy") for label, _, _ in listed], np.int64),
-        np.array([space.actions.find(action) for _, action, _ in listed], np.int64),
-        real_numbers([weight for _, _, weight in listed], "The policy's probabilities", 1),
-        action_label=lambda entry: listed[entry][1],
+        np.array([space.states.require(label, "The policy") for label, _, _ in triples], np.int64),
+        np.array([space.actions.find(action) for _, action, _ in triples], np.int64),
+        real_numbers([weight for _, _, weight in triples], "The policy's probabilities", 1),
+        action_label=lambda entry: triples[entry][1],
         where=lambda _: "The policy",
     )
 
