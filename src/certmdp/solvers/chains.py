@@ -48,7 +48,7 @@ class PolicyChain:
         is_stale = self._is_active
         if isinstance(problem.rows, PointRows):
             is_stale = is_stale & (policy != self._policy)
-        if len(stale := np.flatnonzero(is_stale)):
+        if len(stale := is_stale.nonzero()[0]):
             arguments = (problem.rows.facing(values), stale, problem.discount, values, policy)
             work = 2 * problem.work * len(stale) // max(len(problem.rows.reward), 1)
             in_blocks(extract, len(stale), work, *arguments, self._position, self.matrix)
@@ -96,5 +96,5 @@ class PolicyChain:
         self.follow(*self._followed)
 
     def _clear(self, room: Indices) -> None:
-        self.matrix.end[:] = self.matrix.begin[:] = np.cumsum(room, dtype=np.uint32) - room
+        self.matrix.end[:] = self.matrix.begin[:] = room.cumsum(dtype=np.uint32) - room
         self._policy = np.full(len(room), _NO_CHOICE, np.uint32)

@@ -103,7 +103,7 @@ class _System:
     def descend(self, precondition: Preconditioner, steps: Floats, images: Floats) -> int:
         """Step along the preconditioned residuals, each as far as helps most. Return how often."""
         chain, squares, kept = self.chain, np.empty(_DIRECTIONS), 0
-        x, residual = np.zeros_like(self.x), chain.inward(self.residual).copy()
+        x, residual = np.zeros(len(self.x)), chain.inward(self.residual).copy()
         if not chain.may_end:  # a constant is the slowest direction of all, and is known
             steps[0], images[0], kept = 1.0, 1.0 - self.discount, 1
             descend(steps, images, squares, 0, 0, x, residual)
@@ -126,4 +126,5 @@ class _System:
 
 
 def _span(vector: Floats) -> float:
-    return float(vector.max() - vector.min())
+    # On a short vector, `max` and `min` spend most of their time getting started.
+    return float(vector[vector.argmax()] - vector[vector.argmin()])
