@@ -51,14 +51,14 @@ def test_empty_sheets(tmp_path, rows, message):
         read(tmp_path, data=rows)
 
 
-def test_missing_extra(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fastexcel", None)
+@pytest.mark.parametrize("module", ["fastexcel", "pyarrow"])
+def test_missing_extra(module, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=r'pip install "\.\[excel\]"'):
         read(tmp_path, data=[HEADER])
 
 
 def test_error_cells_do_not_pass_as_empty(tmp_path):
-    pytest.importorskip("pyarrow")
     path = tmp_path / "book.xlsx"
     with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet()

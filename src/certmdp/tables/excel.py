@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -100,8 +99,7 @@ def _choose(sheets: list[_Sheet], wanted: Wanted, what: str) -> _Sheet:
 
 def _refuse_error_cells(book: "ExcelReader", sheet: _Sheet, kept: set[int], name: str) -> None:
     """Keep cells such as #DIV/0! from passing as empty. Only through pyarrow can they be seen."""
-    if find_spec("pyarrow") is None:
-        return
+    extra("pyarrow", "excel", f"Reading the workbook {name}")
     loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="string")
     found = loaded.to_arrow_with_errors()[1]
     for row, column in sorted(error.offset_position for error in (found.errors if found else ())):
