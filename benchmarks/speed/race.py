@@ -22,6 +22,7 @@ from certmdp.kernels.compiler import on_compile
 
 CAP = 20.0  # seconds for one solve
 _SECONDS_TO_LOAD = 60.0
+_REMATCHES, _LONGEST_REMATCH = 3, 2.0  # further turns for both sides, in cells of so few seconds
 _WARM = "benchmarks.speed.warm"
 
 Runs = Iterator[tuple[float, Any]]  # the seconds that each run took, and its answer
@@ -67,6 +68,10 @@ def race(name: str, cell: Cell, cap: float = CAP, log=lambda _: None) -> Race:
             notes.append(f"{method} is off by {error:.1e}")
         elif seconds < best:
             best, winner = seconds, "none in time" if values is None else method
+    # A shared machine has slow spells, which must not fall on one side alone.
+    for _ in range(_REMATCHES * (winner in METHODS and best < _LONGEST_REMATCH)):
+        own = min(own, best_of(_own_runs(cell, cap))[0])
+        best = min(best, best_of(_peer_runs(winner, question, cap))[0])
     if left_out:
         notes.append(f"not run: {', '.join(left_out)}")
     return Race(name, own, solution.converged, winner, best if best < np.inf else np.nan, notes)
