@@ -48,13 +48,9 @@ class PeerError(Exception):
 def race(name: str, cell: Cell, cap: float = CAP, log=lambda _: None) -> Race:
     own, (mdp, solution) = best_of(_own_runs(cell, cap))
     _server()  # its start is charged to no peer
-    question, began = question_of(cell, mdp), time.perf_counter()
-    best, winner, notes, left_out = np.inf, "none", [], []
+    question, best, winner, notes = question_of(cell, mdp), np.inf, "none", []
     for method in lineup(name, question):
         entered = time.perf_counter()
-        if entered - began > cap + 5:  # so that one time-out does not end the race
-            left_out.append(method)
-            continue
         # A first run is slower than its repeats, so it may take a little longer than the best.
         limit = min(cap, best + min(best / 2, 0.5) + 0.05)
         try:
@@ -72,8 +68,6 @@ def race(name: str, cell: Cell, cap: float = CAP, log=lambda _: None) -> Race:
     for _ in range(_REMATCHES * (winner in METHODS and best < _LONGEST_REMATCH)):
         own = min(own, best_of(_own_runs(cell, cap))[0])
         best = min(best, best_of(_peer_runs(winner, question, cap))[0])
-    if left_out:
-        notes.append(f"not run: {', '.join(left_out)}")
     return Race(name, own, solution.converged, winner, best if best < np.inf else np.nan, notes)
 
 
