@@ -23,16 +23,27 @@ def imported_by(code):
     return set(result.stdout.splitlines()[-1].split())
 
 
-def test_solving_arrays():
+@pytest.fixture(scope="module")
+def by_numba():
+    """With an old SciPy, Numba itself brings in scipy.sparse."""
+    return imported_by("import numba\nnumba.njit(lambda: 0)()")
+
+
+def test_solving_arrays(by_numba):
     code = "import certmdp as cm\n"
     code += "cm.solve(cm.MDP.from_arrays([[[1.0]]], [[1.0]]), cm.Discounted(0.9)).policy[0]"
-    assert not imported_by(code) & {*NOT_FOR_SOLVING, "polars", "rich", "certmdp.formats"}
+    assert not (imported_by(code) - by_numba) & {
+        *NOT_FOR_SOLVING,
+        "polars",
+        "rich",
+        "certmdp.formats",
+    }
 
 
-def test_solving_a_table_on_the_command_line():
+def test_solving_a_table_on_the_command_line(by_numba):
     code = "from certmdp.cli import main\n"
     code += "assert not main('solve examples/maintenance_model.csv --discount 0.9'.split())"
-    assert not imported_by(code) & NOT_FOR_SOLVING
+    assert not (imported_by(code) - by_numba) & NOT_FOR_SOLVING
 
 
 def test_the_names_that_load_are_those_that_are_typed():

@@ -15,7 +15,8 @@ def test_intervals_cover_the_values(visits, limit):
     for seed in range(12):
         run = cm.train(uneven(), agent, steps=100, seed=seed, max_episode_steps=limit)
         for table, values in ((run.v_table(), truth.value), (run.q_table(), truth.q)):
-            covered += list((table["low"] <= values + 1e-6) & (table["high"] >= values - 1e-6))
+            low, high = table.select("low", "high").to_numpy().T
+            covered += list((low <= values + 1e-6) & (high >= values - 1e-6))
     assert np.mean(covered) >= 0.93
 
 
