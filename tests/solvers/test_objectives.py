@@ -163,6 +163,14 @@ def test_exact_arithmetic_refuses_numbers_that_doubles_confuse():
         cm.solve(mdp, cm.Total(), exact=True)
 
 
+def test_exact_arithmetic_refuses_a_cell_that_underflows(tmp_path):
+    (path := tmp_path / "model.csv").write_text(
+        "state,action,next_state,probability,reward\na,x,a,1,1e-400\n"
+    )
+    with pytest.raises(cm.InputError, match=r"too near 0\.0"):
+        cm.solve(cm.read_model(path), cm.Discounted(0.9), exact=True)
+
+
 def test_a_gain_too_small_for_doubles_is_classified_exactly():
     rows = [(0, 0, 1, 1.0, 0.1), (1, 0, 2, 1.0, 0.2), (2, 0, 0, 1.0, -0.3)]
     assert cm.solve(oracle.build(rows), cm.Total()).start.lower == np.inf  # as doubles, they gain

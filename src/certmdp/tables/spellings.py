@@ -9,6 +9,7 @@ Typed = dict[float, Fraction]
 
 _FRACTION = r"^[+-]?[0-9]{1,300}/0*[1-9][0-9]{0,299}$"
 _DIGITS_THAT_SURVIVE = 15  # a decimal this short is the shortest decimal of its double
+_SMALLEST_NORMAL = 2.0**-1022  # below it fewer digits survive
 
 
 def rounded(text: pl.Series) -> pl.Series:
@@ -24,12 +25,13 @@ def rounded(text: pl.Series) -> pl.Series:
 def as_typed(spellings: pl.Series, doubles: pl.Series) -> Typed:
     """Map doubles to their typed values where these differ. The shortest spelling wins."""
     double, text = pl.col("double"), pl.col("text")
+    is_long = text.str.len_bytes() > _DIGITS_THAT_SURVIVE
     candidates = (
         pl.DataFrame({"double": doubles, "text": spellings})
         .unique()
         .sort(text.str.len_bytes(), text)
         .unique("double", keep="first", maintain_order=True)
-        .filter((text.str.len_bytes() > _DIGITS_THAT_SURVIVE) | text.str.contains("/"))
+        .filter(is_long | text.str.contains("/") | (double.abs() < _SMALLEST_NORMAL))
         .filter(text != double.cast(pl.String))
     )
     return unlike_their_doubles(map(Fraction, candidates["text"]))
