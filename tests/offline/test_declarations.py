@@ -267,3 +267,12 @@ def test_a_policy_may_have_the_headers_of_the_log(state):
     assert judged(table) == judged(mapping)
     with pytest.raises(cm.InputError, match=r"needs the columns \['Work'\], or else 'action'"):
         judged(table.drop("Work"))
+
+
+@pytest.mark.parametrize("state", [["Sample"], ["Sample", "Site"]])
+def test_a_saved_policy_is_read_though_its_columns_resemble_the_logs(state, tmp_path):
+    steps = pl.DataFrame({"Sample": ["a", "b"] * 6, "Site": "north", "action": "x", "reward": 1.0})
+    log, known = cm.read_log(steps, state=state), cm.Known(reward_range=(0, 1))
+    learned = cm.learn(log, NINE_TENTHS, known=known)
+    cm.write_table(learned.policy_table(), path := tmp_path / "policy.csv")
+    assert cm.evaluate(log, path, NINE_TENTHS, known=known).policy == learned.policy

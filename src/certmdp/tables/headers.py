@@ -42,6 +42,7 @@ class Wanted:
     optional: Sequence[str]
     repeating: Sequence[str] = ()
     remedy: str = "Add it, or rename one."  # for a missing column
+    unguarded: Sequence[str] = ()  # optional names that other columns are free to resemble
     readings: dict[tuple[str, str], str] = field(default_factory=dict)  # shared by its batches
 
     def likeness(self, row: Sequence[str]) -> tuple[int, bool]:
@@ -78,8 +79,10 @@ class Wanted:
                     f" columns are: {', '.join(listed) or 'none'}. {self.remedy}"
                 )
         for name in self.optional:
+            if name in found or name in self.unguarded:
+                continue
             for cell in unclaimed:
-                if name not in found and _is_near_miss(cell, name):
+                if _is_near_miss(cell, name):
                     raise InputError(
                         f"{place}: the column {cell!r} would be ignored. Did you mean {name!r}?"
                         f" Rename it {name!r} to use it, or to something unlike that to ignore it."

@@ -41,9 +41,15 @@ def read_table(
     *,
     what: str,
     encoding: str = "utf-8",
+    unguarded: Sequence[str] = (),
 ) -> Table:
-    """Read the named columns of a file or frame. `what` says what the table is, such as "log"."""
-    (table,) = read_batches(source, required, optional, what=what, encoding=encoding, whole=True)
+    """Read the named columns of a file or frame. `what` says what the table is, such as "log".
+
+    A column that looks like a misspelt optional name is refused, unless that name is `unguarded`.
+    """
+    (table,) = read_batches(
+        source, required, optional, what=what, encoding=encoding, unguarded=unguarded, whole=True
+    )
     return table
 
 
@@ -54,6 +60,7 @@ def read_batches(
     *,
     what: str,
     encoding: str = "utf-8",
+    unguarded: Sequence[str] = (),
     repeating: Sequence[str] = (),
     whole: bool = False,
     remedy: str = Wanted.remedy,
@@ -65,7 +72,7 @@ def read_batches(
     is for a missing column.
     """
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {what} frame"
-    wanted = Wanted(name, required, optional, repeating, remedy)
+    wanted = Wanted(name, required, optional, repeating, remedy, unguarded)
     if isinstance(source, str | os.PathLike):
         yield from _read_file(wanted, what, encoding, whole)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):

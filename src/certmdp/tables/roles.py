@@ -22,6 +22,7 @@ class Roles:
         *,
         what: str,
         encoding: str,
+        guard_aliases: bool = True,
     ) -> None:
         plain = [*required, *optional]
         self._aliases = {
@@ -32,7 +33,10 @@ class Roles:
         required = [role for role in required if role not in self._aliases]
         others = [name for names in self._aliases.values() for name in names]
         optional = [name for name in (*plain, *others) if name not in required]
-        self.table = read_table(source, required, optional, what=what, encoding=encoding)
+        unguarded = [] if guard_aliases else [name for name in others if name not in plain]
+        self.table = read_table(
+            source, required, optional, what=what, encoding=encoding, unguarded=unguarded
+        )
 
     def columns(self, role: str) -> Sequence[str]:
         """Return the columns that play a role: the parts of a label, or its plain name, first."""

@@ -100,7 +100,16 @@ def _read(source: Any, encoding: str, headers: Aliases | None) -> Roles:
     from certmdp.tables.roles import Roles
 
     required, optional = ["state", "action"], ["probability", "step"]
-    return Roles(source, required, optional, headers or {}, what="policy", encoding=encoding)
+    # A saved policy has a column 'samples', which is no misspelling of a log's 'Sample'.
+    return Roles(
+        source,
+        required,
+        optional,
+        headers or {},
+        what="policy",
+        encoding=encoding,
+        guard_aliases=False,
+    )
 
 
 def _table_entries(space: Space, roles: Roles, rows: Integers) -> _Entries:
