@@ -64,6 +64,17 @@ def test_rows_that_only_look_consecutive_are_read_in_full(change, ending, ascend
         assert np.allclose(found.high[:SIZE], expected, rtol=0, atol=1e-11)
 
 
+def test_redirected_rows_are_read_in_full():
+    mdp, probability, reward = banded(0)
+    renamed = np.arange(SIZE)
+    renamed[[25, 30]] = 30, 25  # inside every row, whose ends stay as they are
+    problem = problem_of(mdp, 0.9).leading_to(renamed[mdp.rows.successor])
+    values, policy = np.random.default_rng(1).normal(size=SIZE), problem.first_policy()
+    found = measure(problem.following(policy), values, policy)
+    expected = reward[:, 0] + 0.9 * probability[:, 0] @ values[renamed] - values
+    assert np.allclose(found.high, expected, rtol=0, atol=1e-11)
+
+
 @pytest.mark.parametrize("change", [None, skip_one, swap_two])
 @pytest.mark.parametrize("target", [[], [20]])
 def test_bounds_hold_what_value_iteration_gives(change, target):

@@ -191,3 +191,14 @@ def test_action_values_of_a_minimum_are_costs():
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(cm.InputError, match=message):
         call(oracle.build(MACHINE))
+
+
+@pytest.mark.parametrize("discount", [0.0, 0.9])
+def test_bounds_hold_where_the_rewards_of_outcomes_cancel(discount):
+    rng = np.random.default_rng(0)
+    for large in rng.uniform(1e9, 1e10, 10).tolist():
+        rows = [(0, 0, 1, 0.3, large / 0.3), (0, 0, 2, 0.7, -large / 0.7)]
+        solution = cm.solve(oracle.build(rows, [1, 2]), cm.Discounted(discount), atol=1e-2)
+        mean = sum(Fraction(p) * Fraction(reward) for *_, p, reward in rows)
+        mean /= Fraction(0.3) + Fraction(0.7)
+        assert solution.at(0).lower <= mean <= solution.at(0).upper

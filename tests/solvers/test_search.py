@@ -1,5 +1,7 @@
 """The parts that only make solving fast, on models large enough to need them."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, eye_array
@@ -81,6 +83,20 @@ def test_skipping_choices_loses_no_residual(sets):
         assert np.all((quick.high >= full.low) & (quick.low <= full.high))
         policy, skipped = quick.policy, skipped + np.count_nonzero(ceilings.worth == before)
     assert skipped > 60 * 60
+
+
+def test_no_choice_is_worth_more_than_its_ceiling():
+    rng = np.random.default_rng(1)
+    successor, reward = rng.integers(60, size=(60, 6, 4)), rng.normal(size=(60, 6))
+    model = families.from_padded(successor, np.full(successor.shape, 0.25), reward)
+    problem = problem_of(cm.MDP.from_csr(*model), 0.5)
+    ceilings, values, policy = Ceilings(problem), np.zeros(60), problem.first_policy()
+    exact = np.vectorize(Fraction, otypes=[object])
+    for step in range(24):
+        values = values + rng.normal(size=60) * 100.0 ** -(step % 8)
+        policy = measure(problem, values, policy, ceilings).policy
+        worth = exact(reward) + exact(values)[successor].sum(axis=2) / 8
+        assert np.all(worth.ravel() <= exact(ceilings.worth) + Fraction(ceilings.rise))
 
 
 def metastable(seed, rare):
