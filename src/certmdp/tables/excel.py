@@ -31,7 +31,9 @@ class _Sheet:
 
 def read_workbook(data: bytes, wanted: Wanted, what: str) -> Table:
     """Read the wanted columns, as text, from the sheet that has them."""
-    fastexcel = extra("fastexcel", "excel", f"Reading the workbook {wanted.name}")
+    purpose = f"Reading the workbook {wanted.name}"
+    fastexcel = extra("fastexcel", "excel", purpose)
+    extra("pyarrow", "excel", purpose)
     try:
         if data.startswith(b"PK"):
             _check_size(data, wanted.name)
@@ -99,7 +101,6 @@ def _choose(sheets: list[_Sheet], wanted: Wanted, what: str) -> _Sheet:
 
 def _refuse_error_cells(book: "ExcelReader", sheet: _Sheet, kept: set[int], name: str) -> None:
     """Keep cells such as #DIV/0! from passing as empty. Only through pyarrow can they be seen."""
-    extra("pyarrow", "excel", f"Reading the workbook {name}")
     loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="string")
     found = loaded.to_arrow_with_errors()[1]
     for row, column in sorted(error.offset_position for error in (found.errors if found else ())):
